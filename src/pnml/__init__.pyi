@@ -1,0 +1,13 @@
+from . import models as models
+from . import plot as plot
+from . import theory as theory
+from ._core.assessment import Assessment as Assessment
+from ._core.regression import RegressionAssessment as RegressionAssessment
+from ._files.saving import load as load
+from ._files.saving import save as save
+from ._learners.assess import assess as assess
+from ._learners.classifier import PNMLClassifier as PNMLClassifier
+from ._learners.regressor import PNMLRegressor as PNMLRegressor
+from ._learners.twice_universal import TwiceUniversalClassifier as TwiceUniversalClassifier
+from ._tables.classifier import TableClassifier as TableClassifier
+from ._tables.regressor import TableRegressor as TableRegressor

@@ -1,0 +1,1 @@
+"""The scikit-learn estimators, and how their work is sliced and spread."""

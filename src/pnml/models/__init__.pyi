@@ -1,0 +1,13 @@
+from ._base import Genie as Genie
+from ._base import Model as Model
+from ._base import Refits as Refits
+from ._base import TrainingSet as TrainingSet
+from ._isotonic import Isotonic as Isotonic
+from ._kernel import Kernel as Kernel
+from ._kernel_logistic import KernelLogistic as KernelLogistic
+from ._linear import Linear as Linear
+from ._logistic import Logistic as Logistic
+from ._logistic_region import LogisticRegion as LogisticRegion
+from ._multinomial import Multinomial as Multinomial
+from ._submodel import Submodel as Submodel
+from ._threshold import Threshold as Threshold

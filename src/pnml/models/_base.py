@@ -1,0 +1,76 @@
+"""The one interface behind every classifier: a model makes a genie, and a genie refits."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from sklearn.base import BaseEstimator
+
+from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray, Rows
+from pnml._core.refits import Refits
+
+__all__ = ["Genie", "Model", "Refits", "TrainingSet"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainingSet:
+    """Validated training data.
+
+    Attributes
+    ----------
+    X : array of shape (rows, features)
+        Finite float64 values.
+    y : int array of shape (rows,)
+        Each row's position in `classes`.
+    weights : array of shape (rows,)
+        Positive sample weights.
+    classes : array of shape (classes,)
+        The labels. When a row is left out, its class stays here even if it has no other row.
+    """
+
+    X: Rows
+    y: IntArray
+    weights: FloatArray
+    classes: LabelArray
+
+
+class Genie(ABC):
+    """Frozen, picklable training state that refits the model for each new row and label."""
+
+    # Whether slices of rows run faster in threads (the work releases the GIL) or in processes.
+    _workers: ClassVar[Literal["threads", "processes"]] = "threads"
+
+    @abstractmethod
+    def refit(self, X: Rows, train_weight: float) -> Refits:
+        """Refit once per row of `X` and label, weighting the training data by `train_weight`.
+
+        `train_weight` is the paper's lambda, and may be 0 or infinity.
+        """
+
+    def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits | None:
+        """`refit` for the training rows at these positions, each given the others.
+
+        None means that there is no faster way than making a new genie for each row.
+        """
+        return None
+
+    def _conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray | None:
+        """Which labels have a full conformal p-value above `significance`, at train_weight 1.
+
+        None means that this model's refits carry no coverage guarantee.
+        """
+        return None
+
+    def _rows_per_slice(self, memory: int) -> int:
+        """How many rows one call should take, to stay brief and within `memory` bytes."""
+        return max(1, min(2**16, memory // 1024))
+
+
+class Model(BaseEstimator, ABC):  # type: ignore[misc]
+    """A hypothesis class. It holds hyperparameters only, so that a search can vary them."""
+
+    _accepts_sparse: ClassVar[bool] = False
+
+    @abstractmethod
+    def make_genie(self, training: TrainingSet) -> Genie:
+        """Check the hyperparameters and do, once, all the work that needs no new row."""
