@@ -1,0 +1,85 @@
+"""The fit on the training rows alone, with all that the refits share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pnml._core.arrays import FloatArray, IntArray, Rows
+from pnml._solvers.logistic.basis import Basis, DenseBasis, make_basis
+from pnml._solvers.logistic.curvature import (
+    Curvature,
+    ExactCurvature,
+    KroneckerCurvature,
+    has_exact_curvature,
+)
+from pnml._solvers.logistic.newton import minimise
+from pnml._solvers.logistic.objective import Objective
+from pnml._solvers.logistic.passes import Passes
+from pnml._solvers.logistic.softmax import log_probabilities
+
+# Below this many multiplications in a pass, single precision saves nothing.
+_SINGLE_PRECISION_WORK = 5000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BaseFit:
+    """`reach` is `Curvature.reach`. `single` is None where float32 would not do."""
+
+    basis: Basis
+    objective: Objective
+    parameters: FloatArray
+    curvature: Curvature
+    reach: float
+    double: Passes
+    single: Passes | None
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether `curvature` is H itself."""
+        return isinstance(self.curvature, ExactCurvature)
+
+    def coefficients(self) -> tuple[FloatArray, FloatArray]:
+        """`DenseBasis.coefficients` of the fit."""
+        assert isinstance(self.basis, DenseBasis)
+        return self.basis.coefficients(self.parameters)
+
+    def objective_increase(self, moves: FloatArray) -> FloatArray:
+        """How far each of an (n, M, D) stack of moves raises G above its minimum."""
+        values = [self.objective.value_at(self.parameters + move) for move in moves]
+        return np.array(values) - self.objective.value_at(self.parameters)
+
+
+def fit_logistic(
+    X: Rows, labels: IntArray, weights: FloatArray, n_classes: int, C: float, fit_intercept: bool
+) -> BaseFit:
+    """Minimise G tightly: the refits take its gradient there to be zero."""
+    basis, features, penalty = make_basis(X, weights, C, fit_intercept)
+    if not len(penalty):
+        raise ValueError(
+            "Every column is zero and there is no intercept, so nothing can be fitted."
+        )
+    objective = Objective(
+        features=features, labels=labels, weights=weights, penalty=penalty, n_classes=n_classes
+    )
+    start = np.zeros(objective.shape)
+    parameters, converged = minimise(objective, start, refuse_separation=bool(np.isinf(C)))
+    if not converged:
+        raise ValueError(
+            "The fit on the training data did not converge. Standardise the columns, or lower C."
+        )
+    logits = objective.logits(parameters)
+    kind = ExactCurvature if has_exact_curvature(objective) else KroneckerCurvature
+    curvature = kind(objective, log_probabilities(logits))
+    reach = curvature.reach(objective)
+    # Rounding in the residuals adds up to about eps * reach * sqrt(sum of squared weights).
+    noise = np.finfo(np.float32).eps * reach * np.linalg.norm(weights)
+    use_single = noise < 1e-3 and len(labels) * parameters.size > _SINGLE_PRECISION_WORK
+    return BaseFit(
+        basis=basis,
+        objective=objective,
+        parameters=parameters,
+        curvature=curvature,
+        reach=reach,
+        double=Passes(objective, logits, np.float64),
+        single=Passes(objective, logits, np.float32) if use_single else None,
+    )

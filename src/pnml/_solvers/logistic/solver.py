@@ -1,0 +1,169 @@
+"""Refit many pairs: a quadratic start, then a proof, passes or Newton, whichever suffices."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pnml._core.arrays import BoolArray, FloatArray, IntArray
+from pnml._solvers.logistic.accuracy import (
+    MEAN_GAIN_SHARE,
+    OWN_GAIN_SHARE,
+    proved_distance,
+    proved_error,
+)
+from pnml._solvers.logistic.base_fit import BaseFit
+from pnml._solvers.logistic.correction import FIRST_DEPTH, correct, first_moves, select
+from pnml._solvers.logistic.newton import ExtraRow, minimise
+from pnml._solvers.logistic.passes import Passes
+from pnml._solvers.logistic.quasi_newton import CONVERGED, Targets
+from pnml._solvers.logistic.row_problem import solve_row_problems
+from pnml._solvers.logistic.rows import RowModels
+from pnml._solvers.logistic.softmax import log_probabilities
+
+# The iterates of the pairs that share their passes.
+_GROUP_BYTES = 2**24
+_FEWEST_GROUP_LOGITS = 32
+_CAUTION = 1.0
+_MOST_CAUTION = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """For each refit: its row in the `RowModels`, its label, and the weight of its loss."""
+
+    rows: IntArray
+    labels: IntArray
+    weights: FloatArray
+
+    @classmethod
+    def every_label(cls, n_rows: int, n_classes: int, weight: float) -> "Pairs":
+        rows, labels = np.divmod(np.arange(n_rows * n_classes), n_classes)
+        return cls(rows, labels, np.full(len(rows), weight))
+
+    def __getitem__(self, chosen: IntArray) -> "Pairs":
+        return Pairs(self.rows[chosen], self.labels[chosen], self.weights[chosen])
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Each refit's logits at its row, and on request its (M, D) move from the base fit."""
+
+    logits: FloatArray
+    converged: BoolArray
+    moves: FloatArray
+
+
+def quadratic_refits(
+    rows: RowModels, pairs: Pairs
+) -> tuple[FloatArray, FloatArray, FloatArray, BoolArray]:
+    """Logits, pulls, losses and success with G replaced by its quadratic model.
+
+    This is the Laplace shortcut. It touches no training row, and it is not pNML.
+    """
+    logits = rows.centres[pairs.rows]
+    n_pairs, n_logits = logits.shape
+    results = logits, np.zeros_like(logits), np.empty(n_pairs), np.empty(n_pairs, dtype=bool)
+    scratch = np.empty((n_logits + 4, n_logits + 1))
+    solve_row_problems(rows.covariances, pairs.rows, pairs.labels, pairs.weights, *results, scratch)
+    return results
+
+
+def solve_pairs(
+    fit: BaseFit,
+    rows: RowModels,
+    pairs: Pairs,
+    *,
+    tol: float = np.inf,
+    distance: FloatArray | float = np.inf,
+    keep_moves: bool = False,
+) -> Solution:
+    """Refit each pair to within `distance` in H-norm, and its genie to within `tol`.
+
+    A finite `tol` also holds each row's regret to 1%, and needs positive weights.
+    """
+    logits, pulls, losses, started = quadratic_refits(rows, pairs)
+    total_pulls = pulls + rows.left_out.gradients[pairs.rows] if rows.left_out else pulls
+    move = np.sqrt(np.abs(np.vecdot(logits - rows.logits[pairs.rows], total_pulls)))
+    genie, reach = np.exp(-losses), rows.reach[pairs.rows]
+    targets = _targets(
+        fit, rows, pairs, genie, np.minimum(move, 1e9) * reach.clip(0, 1e9), tol, distance
+    )
+
+    converged = np.zeros(len(genie), dtype=bool)
+    if fit.is_exact:
+        bound = proved_distance(move, reach)
+        converged = started & (bound <= targets.distance) & np.isfinite(bound)
+        if np.isfinite(tol):
+            pulled = np.abs(np.vecdot(logits - rows.centres[pairs.rows], pulls))
+            slope = np.sqrt(pulled) / pairs.weights
+            error = proved_error(genie, slope, rows.spreads[pairs.rows], bound)
+            allowed = targets.error_floor + OWN_GAIN_SHARE * np.abs(genie - targets.plain)
+            converged &= error <= np.minimum(allowed, tol)
+
+    size = fit.parameters.size
+    moves = first_moves(rows, pairs.rows, total_pulls) if keep_moves else np.empty((0, size))
+    solution = Solution(logits.copy(), converged, moves)
+    pair_bytes = 8 * size * (2 * FIRST_DEPTH + 6)
+    group = max(_GROUP_BYTES // pair_bytes, _FEWEST_GROUP_LOGITS // len(fit.parameters), 1)
+    for passes, most_passes in _stages(fit, tol, targets.distance):
+        waiting = np.flatnonzero(started & ~converged)
+        for part in np.array_split(waiting, -(-len(waiting) // group)) if len(waiting) else ():
+            solution.logits[part], found, status = correct(
+                fit, passes, rows, select(targets, part), logits[part], pulls[part], most_passes
+            )
+            converged[part] = status == CONVERGED
+            if keep_moves:
+                moves[part] = found
+
+    if fit.is_exact:
+        for pair in np.flatnonzero(~converged):
+            parameters, converged[pair] = _newton_refit(fit, rows, pairs, pair)
+            solution.logits[pair] = parameters @ rows.features[pairs.rows[pair]]
+            if keep_moves:
+                moves[pair] = (parameters - fit.parameters).ravel()
+    return replace(solution, moves=moves.reshape(-1, *fit.parameters.shape))
+
+
+def _targets(
+    fit: BaseFit,
+    rows: RowModels,
+    pairs: Pairs,
+    genie: FloatArray,
+    shift: FloatArray,
+    tol: float,
+    distance: FloatArray | float,
+) -> Targets:
+    plain = np.exp(log_probabilities(rows.centres)[pairs.rows, pairs.labels])
+    gain = np.bincount(pairs.rows, np.abs(genie - plain))[pairs.rows] / fit.objective.n_classes
+    floor = MEAN_GAIN_SHARE * gain + (1e-14 if np.isfinite(tol) else np.inf)
+    return Targets(
+        rows=pairs.rows,
+        labels=pairs.labels,
+        weights=pairs.weights,
+        plain=plain,
+        error_floor=floor,
+        error_cap=np.full(len(genie), tol),
+        distance=np.full(len(genie), distance),
+        # The further training logits shift, the softer than H the objective may have become.
+        caution=np.clip(_CAUTION * np.sqrt(shift), 1.0, _MOST_CAUTION),
+    )
+
+
+def _stages(fit: BaseFit, tol: float, distance: FloatArray) -> list[tuple[Passes, int]]:
+    """The precisions to try in turn, each with the passes after which the next is cheaper."""
+    stages = [(fit.double, 54 + fit.parameters.size // 4 if fit.is_exact else 2000)]
+    if fit.single and tol >= 1e-6 and distance.min(initial=np.inf) >= 1e-5:
+        stages.insert(0, (fit.single, 30))
+    return stages
+
+
+def _newton_refit(
+    fit: BaseFit, rows: RowModels, pairs: Pairs, pair: int
+) -> tuple[FloatArray, bool]:
+    objective, row = fit.objective, pairs.rows[pair]
+    if rows.left_out:
+        weights = objective.weights.copy()
+        weights[rows.left_out.positions[row]] = 0.0
+        objective = replace(objective, weights=weights)
+    extra = ExtraRow(rows.features[row], int(pairs.labels[pair]), float(pairs.weights[pair]))
+    return minimise(objective, fit.parameters, extra=extra if extra.weight else None)
