@@ -1,0 +1,1 @@
+"""The largest probability that each label reaches over a region of logistic parameters."""
