@@ -1,6 +1,7 @@
 """The table that every classifier fills: one refit for each row and label."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from pnml._core.arrays import BoolArray, FloatArray
 
@@ -16,6 +17,9 @@ class Refits:
     converged : bool array of shape (rows, classes), optional
         Which refits reached their tolerance. Leave it out when all are exact.
     """
+
+    # A subclass with more fields names the Assessment subclass that has fields of the same names.
+    _assessment_type: ClassVar[Any] = None
 
     log_genie: FloatArray
     converged: BoolArray | None = None

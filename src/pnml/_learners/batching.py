@@ -1,8 +1,9 @@
 """Run work over slices of rows: within a memory budget, in parallel, with progress."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields, replace
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,48 +12,78 @@ from sklearn import get_config
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from pnml._core.arrays import Rows
+from pnml._core.arrays import IntArray, Rows
 from pnml._core.refits import Refits
+from pnml._core.rows import take
 from pnml.models._base import Genie
 
 Result = TypeVar("Result")
 
 
 def map_slices(
-    work: Callable[[Rows], Result], rows: Rows, genie: Genie, *, n_jobs: int | None, progress: bool
+    work: Callable[[Rows], Result],
+    rows: Rows,
+    genie: Genie,
+    *,
+    n_jobs: int | None,
+    progress: bool,
+    longest: int | None = None,
 ) -> Iterator[tuple[slice, Result]]:
     """Yield `work` of consecutive slices of `rows`, in order.
 
-    The slices in flight share scikit-learn's ``working_memory``.
+    The slices in flight share scikit-learn's ``working_memory``. None has over `longest` rows.
     """
     n_rows = rows.shape[0]
-    workers = effective_n_jobs(n_jobs)
+    workers = 1 if n_rows == 1 else effective_n_jobs(n_jobs)
     memory = int(get_config()["working_memory"] * 2**20) // workers
-    n_slices = -(-n_rows // genie._rows_per_slice(memory))
+    n_slices = -(-n_rows // max(1, min(genie._rows_per_slice(memory), longest or n_rows)))
     n_slices = min(n_rows, -(-n_slices // workers) * workers)  # an equal share for each worker
     slices = [slice(n_rows * i // n_slices, n_rows * (i + 1) // n_slices) for i in range(n_slices)]
 
     results: Iterable[Result]
-    blas: AbstractContextManager[Any] = nullcontext()
-    if workers == 1 or n_slices == 1:
-        results = (work(rows[part]) for part in slices)
-    else:
-        blas = _thread_pools().limit(limits=1, user_api="blas")
-        parallel = Parallel(n_jobs=n_jobs, prefer=genie._workers, return_as="generator")
-        results = parallel(delayed(work)(rows[part]) for part in slices)
-    with blas:
-        yield from zip(slices, _tracked(results, n_slices) if progress else results, strict=True)
+    with ExitStack() as stack:
+        if workers == 1:
+            results = (work(take(rows, part)) for part in slices)
+        else:
+            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            parallel = Parallel(n_jobs=n_jobs, prefer=genie._workers, return_as="generator")
+            results = parallel(delayed(work)(take(rows, part)) for part in slices)
+        advance = stack.enter_context(_progress_bar(n_rows)) if progress else None
+        for part, result in zip(slices, results, strict=True):
+            if advance:
+                advance(part.stop - part.start)
+            yield part, result
 
 
-def gather_refits(parts: Iterable[tuple[slice, Refits]], shape: tuple[int, int]) -> Refits:
-    """Fill one table as its slices arrive."""
-    log_genie = np.empty(shape)
-    converged = np.ones(shape, dtype=bool)
+def gather_refits(
+    parts: Iterable[tuple[slice | IntArray, Refits]], shape: tuple[int, ...]
+) -> Refits:
+    """Fill one table as its parts arrive. Every array field has one entry for each row."""
+    kind = Refits
+    values: dict[str, Any] = {"converged": np.ones(shape, dtype=bool)}
     for rows, refits in parts:
-        log_genie[rows] = refits.log_genie
-        if refits.converged is not None:
-            converged[rows] = refits.converged
-    return Refits(log_genie, converged)
+        kind = type(refits)
+        if refits.log_genie.shape != (len(values["converged"][rows]), *shape[1:]):
+            raise ValueError(
+                f"The genie returned a table of shape {refits.log_genie.shape}; it needs a row "
+                f"for each row it was given, and {shape[1]} columns."
+            )
+        for field in fields(refits):
+            value = getattr(refits, field.name)
+            if not isinstance(value, np.ndarray):
+                values.setdefault(field.name, value)
+                continue
+            if field.name not in values:
+                values[field.name] = np.empty((shape[0], *value.shape[1:]), dtype=value.dtype)
+            values[field.name][rows] = value
+    return kind(**values)
+
+
+def take_refits(refits: Refits, rows: IntArray) -> Refits:
+    """The part of a table that belongs to these rows."""
+    values = {field.name: getattr(refits, field.name) for field in fields(refits)}
+    arrays = {name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)}
+    return replace(refits, **arrays)
 
 
 @cache
@@ -61,8 +92,11 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _tracked(results: Iterable[Result], total: int) -> Iterable[Result]:
+@contextmanager
+def _progress_bar(n_rows: int) -> Iterator[Callable[[int], None]]:
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import Progress
 
-    return track(results, "Refitting", total=total, console=Console(stderr=True))
+    # Standard output may be carrying results, so the bar must not capture it.
+    with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
+        yield partial(bar.advance, bar.add_task("Refitting", total=n_rows))

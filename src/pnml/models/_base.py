@@ -1,13 +1,14 @@
 """The one interface behind every classifier: a model makes a genie, and a genie refits."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self
 
 from sklearn.base import BaseEstimator
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray, Rows
 from pnml._core.refits import Refits
+from pnml._core.rows import take
 
 __all__ = ["Genie", "Model", "Refits", "TrainingSet"]
 
@@ -33,12 +34,17 @@ class TrainingSet:
     weights: FloatArray
     classes: LabelArray
 
+    def _subset(self, rows: IntArray) -> Self:
+        return replace(self, X=take(self.X, rows), y=self.y[rows], weights=self.weights[rows])
+
 
 class Genie(ABC):
     """Frozen, picklable training state that refits the model for each new row and label."""
 
     # Whether slices of rows run faster in threads (the work releases the GIL) or in processes.
     _workers: ClassVar[Literal["threads", "processes"]] = "threads"
+    # Whether a refit costs so much that it pays to look for repeated rows first.
+    _costly: ClassVar[bool] = False
 
     @abstractmethod
     def refit(self, X: Rows, train_weight: float) -> Refits:
@@ -61,6 +67,13 @@ class Genie(ABC):
         """
         return None
 
+    def _memorises(self) -> bool | None:
+        """Whether the model fits any label at a typical row.
+
+        None means that leave-one-out on a few rows is the way to tell.
+        """
+        return None
+
     def _rows_per_slice(self, memory: int) -> int:
         """How many rows one call should take, to stay brief and within `memory` bytes."""
         return max(1, min(2**16, memory // 1024))
@@ -70,7 +83,21 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
     """A hypothesis class. It holds hyperparameters only, so that a search can vary them."""
 
     _accepts_sparse: ClassVar[bool] = False
+    # Whether rows reach the genie as the user gave them, and not as finite floats.
+    _takes_raw_rows: ClassVar[bool] = False
+    # What to tell a user whose regret is saturated. None if that is no fault for this model.
+    _saturation_remedy: ClassVar[str | None] = (
+        "Use a stronger penalty (a smaller C) on standardised columns, fewer columns, or more rows."
+    )
 
     @abstractmethod
     def make_genie(self, training: TrainingSet) -> Genie:
         """Check the hyperparameters and do, once, all the work that needs no new row."""
+
+    def _amend_tags(self, tags: Any) -> None:
+        """Say, in a classifier's scikit-learn tags, what input it takes with this model."""
+        tags.input_tags.sparse = self._accepts_sparse
+
+    def _check_train_weight(self, train_weight: float) -> None:
+        """Raise ValueError if this model has no refit for that weight."""
+        return

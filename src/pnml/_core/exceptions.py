@@ -1,0 +1,9 @@
+"""The warnings that users may want to filter by kind."""
+
+
+class SaturationWarning(UserWarning):
+    """The model fits any label at typical rows, so regret is near its maximum and says nothing."""
+
+
+class CoverageWarning(UserWarning):
+    """There are too few training rows for a prediction set to leave a label out."""

@@ -1,0 +1,47 @@
+"""What every pNML classifier derives from its assessments."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from pnml._core.arrays import FloatArray, LabelArray, Rows
+from pnml._core.assessment import Assessment
+
+
+class AssessingClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """scikit-learn's prediction methods, each read off one assessment."""
+
+    @abstractmethod
+    def assess(self, X: Rows) -> Assessment:
+        """Probabilities, genie and regret for each row, from one round of refits."""
+
+    def predict(self, X: Rows) -> LabelArray:
+        """The most probable label of each row."""
+        return self.assess(X).prediction
+
+    def predict_proba(self, X: Rows) -> FloatArray:
+        """The probabilities, one column for each of ``classes_``."""
+        return self.assess(X).proba
+
+    def predict_log_proba(self, X: Rows) -> FloatArray:
+        """Logarithm of `predict_proba`."""
+        return self.assess(X).log_proba
+
+    def score_samples(self, X: Rows) -> FloatArray:
+        """Minus the regret: higher where the training data say more about the row."""
+        return -self.assess(X).regret
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Fit afresh, but keep the earlier fit whole if this one fails or is interrupted."""
+        before = dict(vars(self))
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise

@@ -1,0 +1,114 @@
+"""Checks on what users give a classifier."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array, column_or_1d, get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from pnml._core.arrays import FloatArray, LabelArray, Rows
+from pnml._core.rows import as_rows
+from pnml.models._base import Model
+
+# New rows of these types are widened a slice at a time, so that no full copy is made.
+_KEPT_DTYPES = (np.float64, np.float32, np.int64, np.int32, np.uint8)
+
+
+def checked_rows(estimator: Any, model: Model, X: Rows, *, fitting: bool) -> Rows:
+    """`X` as `model` takes it. Fitting makes a copy, and records the width and column names."""
+    if model._takes_raw_rows:
+        return _raw_rows(estimator, X, fitting)
+    if not fitting and (clean := _plainly_clean(estimator, X)) is not None:
+        return clean
+    if getattr(model, "_takes_a_vector", False) and np.ndim(X) == 1:
+        X = np.asarray(X).reshape(-1, 1)
+    options = {"dtype": np.float64, "order": "C"} if fitting else {"dtype": _KEPT_DTYPES}
+    sparse = model._accepts_sparse and "csr"
+    return validate_data(estimator, X, reset=fitting, copy=fitting, accept_sparse=sparse, **options)
+
+
+def checked_labels(y: Any, name: str = "y") -> LabelArray:
+    """`y` as a vector of labels of one sortable type, none of them missing."""
+    # Left to itself, NumPy would turn a list's gaps and numbers into text.
+    labels = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
+    if labels.dtype.kind in "OfMm":
+        from pandas import isna
+
+        if (gaps := np.flatnonzero(isna(labels))).size:
+            raise ValueError(
+                f"Input {name} contains NaN: {gaps.size} of its labels are missing, the first at "
+                f"position {gaps[0]}. Leave those rows out."
+            )
+    if labels.dtype == object:
+        kinds = set(map(type, labels))
+        if all(issubclass(kind, Real | np.bool_) for kind in kinds):
+            labels = np.array(labels.tolist())
+        elif len(kinds) > 1 and not all(issubclass(kind, str) for kind in kinds):
+            names = " and ".join(sorted(kind.__name__ for kind in kinds))
+            raise ValueError(f"The labels in {name} mix {names}. Convert them to one type.")
+    if labels.dtype.kind in "fc":
+        check_array(labels, ensure_2d=False, ensure_min_samples=0, input_name=name)
+        if (labels % 1).any():
+            check_classification_targets(labels)
+    return labels
+
+
+def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> FloatArray:
+    """One finite, non-negative weight for each row, not all of them zero."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights: FloatArray = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}; it needs one weight for each of the "
+            f"{n_rows} rows."
+        )
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight is negative at position {np.argmax(weights < 0)}.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero, which leaves no training data.")
+    return weights
+
+
+def checked_train_weight(train_weight: Any) -> float:
+    """Lambda as a float from 0 to infinity."""
+    if not isinstance(train_weight, Real) or not float(train_weight) >= 0:
+        raise ValueError(f"train_weight must be a number from 0 to infinity, not {train_weight!r}.")
+    return float(train_weight)
+
+
+def _raw_rows(estimator: Any, X: Rows, fitting: bool) -> Rows:
+    rows = as_rows(X, copy=fitting)
+    if len(rows.shape) == 0 or rows.shape[0] == 0:
+        raise ValueError(f"X has shape {rows.shape}, but at least one row is needed.")
+    if len(rows.shape) == 1 and not fitting and hasattr(estimator, "n_features_in_"):
+        raise ValueError(
+            f"X is a vector, but the training rows had {estimator.n_features_in_} columns. "
+            "Reshape your data: one row is X.reshape(1, -1), or frame.iloc[[position]]."
+        )
+    if get_tags(estimator).input_tags.pairwise:
+        raise ValueError("A precomputed kernel or distance matrix cannot take a new row.")
+    return validate_data(estimator, rows, reset=fitting, skip_check_array=True)
+
+
+def _plainly_clean(estimator: Any, X: Rows) -> Rows | None:
+    """A few finite numbers in the right columns, for which scikit-learn's checks would cost more
+    than the refits. None for anything else, which those checks then judge."""
+    names = getattr(estimator, "feature_names_in_", None)
+    is_array = type(X) is np.ndarray
+    if not (is_array or hasattr(X, "iloc")) or X.ndim != 2 or not 0 < X.size <= 2**16:
+        return None
+    if is_array != (names is None) or X.shape[1] != estimator.n_features_in_:
+        return None
+    if names is not None and X.columns.tolist() != names.tolist():
+        return None
+    values = X if is_array else X.to_numpy()
+    return values if values.dtype.kind in "biuf" and np.isfinite(values).all() else None
