@@ -198,6 +198,24 @@ class PNMLClassifier(AssessingClassifier):
         self._resolved_model()._amend_tags(tags)
         return tags
 
+    def _saved_state(self) -> dict[str, Any]:
+        return {
+            "model": self._model,
+            "classes": self.classes_,
+            "feature_names": getattr(self, "feature_names_in_", None),
+            "index": self._index,
+            **self._given._asdict(),
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        # Fit as the original was fitted, which set_params may have changed since.
+        options = {"model": self.model, "classes": self.classes, "train_weight": self.train_weight}
+        vars(self).update(model=state["model"], classes=state["classes"], train_weight=1.0)
+        self.fit(state["X"], state["y"], state["sample_weight"])
+        vars(self).update(options, _index=state["index"])
+        if state["feature_names"] is not None:
+            self.feature_names_in_ = np.asarray(state["feature_names"], dtype=object)
+
     def _resolved_model(self) -> Model:
         if self.model is None:
             return _default_model()

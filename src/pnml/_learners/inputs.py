@@ -23,7 +23,7 @@ def checked_rows(estimator: Any, model: Model, X: Rows, *, fitting: bool) -> Row
         return _raw_rows(estimator, X, fitting)
     if not fitting and (clean := _plainly_clean(estimator, X)) is not None:
         return clean
-    if getattr(model, "_takes_a_vector", False) and np.ndim(X) == 1:
+    if model._takes_a_vector() and np.ndim(X) == 1:
         X = np.asarray(X).reshape(-1, 1)
     options = {"dtype": np.float64, "order": "C"} if fitting else {"dtype": _KEPT_DTYPES}
     sparse = model._accepts_sparse and "csr"

@@ -95,13 +95,8 @@ class TwiceUniversalClassifier(AssessingClassifier):
         if not isinstance(self.models, list | tuple) or not self.models:
             raise ValueError(f"models must be a list of one model or more, not {self.models!r}.")
         with self._all_or_nothing():
-            self.estimators_ = [
-                PNMLClassifier(model, **self._options()).fit(X, y, sample_weight)
-                for model in self.models
-            ]
-            for name in ("classes_", "n_features_in_", "feature_names_in_"):
-                if hasattr(self.estimators_[0], name):
-                    setattr(self, name, getattr(self.estimators_[0], name))
+            members = [PNMLClassifier(model, **self._options()) for model in self.models]
+            self._adopt([member.fit(X, y, sample_weight) for member in members])
         return self
 
     def assess(self, X: Rows) -> TwiceUniversalAssessment:
@@ -124,6 +119,19 @@ class TwiceUniversalClassifier(AssessingClassifier):
             tags.classifier_tags.multi_class = all(own.multi_class for own in kinds)
             tags.classifier_tags.poor_score = any(own.poor_score for own in kinds)
         return tags
+
+    def _saved_state(self) -> dict[str, Any]:
+        return {"estimators": self.estimators_}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._adopt(state["estimators"])
+
+    def _adopt(self, estimators: list[PNMLClassifier]) -> None:
+        self.estimators_ = estimators
+        self.classes_ = estimators[0].classes_
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(estimators[0], name):
+                setattr(self, name, getattr(estimators[0], name))
 
     def _options(self) -> dict[str, Any]:
         names = ("train_weight", "classes", "n_jobs", "progress")

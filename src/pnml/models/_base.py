@@ -94,6 +94,10 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
     def make_genie(self, training: TrainingSet) -> Genie:
         """Check the hyperparameters and do, once, all the work that needs no new row."""
 
+    def _takes_a_vector(self) -> bool:
+        """Whether a one-dimensional X is read as one column."""
+        return False
+
     def _amend_tags(self, tags: Any) -> None:
         """Say, in a classifier's scikit-learn tags, what input it takes with this model."""
         tags.input_tags.sparse = self._accepts_sparse

@@ -23,7 +23,6 @@ class OneColumnModel(Model):
     def __init__(self, *, column: int | None = None) -> None:
         self.column = column
 
-    @property
     def _takes_a_vector(self) -> bool:
         return self.column is None
 
