@@ -4,6 +4,7 @@ from . import theory as theory
 from ._core.assessment import Assessment as Assessment
 from ._core.exceptions import CoverageWarning as CoverageWarning
 from ._core.exceptions import SaturationWarning as SaturationWarning
+from ._core.region import RegionAssessment as RegionAssessment
 from ._core.regression import RegressionAssessment as RegressionAssessment
 from ._files.saving import load as load
 from ._files.saving import save as save

@@ -115,3 +115,8 @@ def _newton_step(start: _Iterate, leads: FloatArray, spread: FloatArray) -> _Ite
         for part, values in zip(result, retried, strict=True):
             part[..., worse] = values
     return result
+
+
+def covariance_with_reference(relative: FloatArray) -> FloatArray:
+    """The covariance of all the logits, from that of the logits relative to class 0."""
+    return np.pad(relative, ((0, 0), (1, 0), (1, 0)))
