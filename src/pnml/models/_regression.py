@@ -53,6 +53,9 @@ class RegressionModel(BaseEstimator, ABC):  # type: ignore[misc]
     def make_genie(self, training: RegressionSet) -> RegressionGenie:
         """Check the hyperparameters and do, once, all the work that needs no new row."""
 
+    def _takes_a_vector(self) -> bool:
+        return False
+
     def _checked_alphas(self) -> FloatArray | None:
         """The candidates for alpha, after a check of the hyperparameters that all models have."""
         if self.sigma is not None and not is_positive(self.sigma):
