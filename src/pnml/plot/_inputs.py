@@ -1,0 +1,50 @@
+"""Checking what a Display is given, and finding what it needs in an estimator."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pnml._core.arrays import FloatArray, LabelArray
+from pnml._learners.assess import _route
+
+
+def numbers(values: ArrayLike, name: str, *, allow_infinite: bool = False) -> FloatArray:
+    """One number for each row."""
+    array = np.asarray(values, dtype=np.float64)
+    if array.ndim != 1 or not len(array):
+        raise ValueError(f"{name} needs one number for each row, but has shape {array.shape}.")
+    if np.isnan(array).any():
+        raise ValueError(f"{name} contains NaN.")
+    if np.isinf(array).any() and not allow_infinite:
+        raise ValueError(f"{name} contains infinity.")
+    return array
+
+
+def labels(values: ArrayLike, name: str) -> LabelArray:
+    """One label for each row."""
+    import pandas as pd
+
+    array = np.asarray(values)
+    if array.ndim != 1 or not len(array):
+        raise ValueError(f"{name} needs one label for each row, but has shape {array.shape}.")
+    if pd.isna(array).any():
+        raise ValueError(f"{name} has missing labels. Leave those rows out.")
+    return array
+
+
+def check_same_length(**arrays: Any) -> None:
+    """Raise ValueError unless all have as many rows."""
+    if len({len(array) for array in arrays.values()}) > 1:
+        sizes = ", ".join(f"{name} has {len(array)}" for name, array in arrays.items())
+        raise ValueError(f"The numbers of rows differ: {sizes}.")
+
+
+def final_estimator(estimator: Any) -> Any:
+    """The pnml estimator at the end of any Pipelines and searches."""
+    return _route(estimator).final
+
+
+def regret_threshold(estimator: Any) -> float | None:
+    """The regret above which the estimator calls a row unfamiliar, if it gives verdicts."""
+    return getattr(final_estimator(estimator), "regret_threshold_", None)
