@@ -42,10 +42,8 @@ class Logistic(Model):
 
     def make_genie(self, training: TrainingSet) -> "LogisticGenie":
         """Fit the training rows once, and factor the curvature that all refits start from."""
-        for name, value in ("C", self.C), ("tol", self.tol):
-            check_scalar(value, name, Real)
-            if not value > 0:
-                raise ValueError(f"{name} must be positive; got {value}.")
+        check_positive(self.C, "C")
+        check_positive(self.tol, "tol")
         check_scalar(self.fit_intercept, "fit_intercept", (bool, np.bool_))
         fit = fit_logistic(
             training.X,
@@ -56,6 +54,13 @@ class Logistic(Model):
             bool(self.fit_intercept),
         )
         return LogisticGenie(fit, min(float(self.tol), 0.1))
+
+
+def check_positive(value: float, name: str) -> None:
+    """Refuse all but a number above 0, which may be infinite."""
+    check_scalar(value, name, Real)
+    if not value > 0:
+        raise ValueError(f"{name} must be positive; got {value}.")
 
 
 @dataclass(frozen=True, eq=False)

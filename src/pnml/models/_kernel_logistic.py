@@ -1,0 +1,130 @@
+"""Kernel logistic regression, as `Logistic` on coordinates in the kernel's feature space."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
+from pnml.models._base import Genie, Model, Refits, TrainingSet
+from pnml.models._kernel_function import KernelFunction
+from pnml.models._logistic import Logistic, LogisticGenie, check_positive
+
+# The Gram matrix of this many rows takes 200 MB, and the fit holds several of that size.
+_MOST_ROWS = 5000
+_ROUNDING = 1e-15
+# Rounding in the Gram matrix moves a genie by about the root of C * _ROUNDING * its largest entry.
+_MOST_SCALED_C = 1e8
+
+
+class KernelLogistic(Model):
+    """Logistic regression in a kernel's feature space, for classes with curved boundaries.
+
+    Refits are exact: the part of a new row that the training rows do not span is kept, so regret
+    rises away from the data. It takes up to 5,000 training rows. Standardise the columns.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        Inverse strength of the penalty on the function's squared norm. It must be finite.
+    kernel : {"rbf", "laplacian", "poly", "linear"}, default="rbf"
+        As in ``sklearn.metrics.pairwise``.
+    gamma : float, default=None
+        The scale of the first three kernels. None is one over the number of columns.
+    degree : int, default=3
+    coef0 : float, default=1.0
+        The polynomial kernel is ``(gamma * x'z + coef0) ** degree``.
+    tol : float, default=1e-4
+        How far each genie probability may lie from that of an exact refit.
+    fit_intercept : bool, default=True
+        Whether to add an unpenalised intercept.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        kernel: str = "rbf",
+        gamma: float | None = None,
+        degree: int = 3,
+        coef0: float = 1.0,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+
+    def make_genie(self, training: TrainingSet) -> Genie:
+        """Factor the Gram matrix, and fit `Logistic` to the rows of that factor."""
+        n_rows, n_columns = training.X.shape
+        kernel = KernelFunction.checked(self.kernel, self.gamma, self.degree, self.coef0, n_columns)
+        check_positive(self.C, "C")
+        if n_rows > _MOST_ROWS:
+            raise ValueError(
+                f"KernelLogistic takes up to {_MOST_ROWS:,} training rows; got {n_rows:,}. Put "
+                "scikit-learn's Nystroem in a Pipeline before PNMLClassifier(Logistic())."
+            )
+        with np.errstate(over="ignore"):
+            largest = float(kernel.diagonal(training.X).max())
+        if not self.C * max(largest, _ROUNDING) <= _MOST_SCALED_C:
+            raise ValueError(
+                f"C={self.C:g} times the largest kernel value, {largest:g}, is above "
+                f"{_MOST_SCALED_C:g}, where rounding decides the fit. Standardise the columns, "
+                "or use a smaller C."
+            )
+        space, coordinates = _span(kernel, training.X, largest)
+        linear = Logistic(self.C, tol=self.tol, fit_intercept=self.fit_intercept)
+        return KernelLogisticGenie(space, linear.make_genie(replace(training, X=coordinates)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Span:
+    """An orthonormal basis for the images of the training rows, which `landmarks` span."""
+
+    kernel: KernelFunction
+    landmarks: FloatArray
+    triangle: FloatArray
+
+    def coordinates(self, X: FloatArray) -> FloatArray:
+        """Coordinates in the basis, then the length of what lies outside it."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            products = self.kernel.between(X, self.landmarks).T
+            inside = linalg.solve_triangular(
+                self.triangle, products, lower=True, check_finite=False
+            ).T
+            outside = self.kernel.diagonal(X) - np.vecdot(inside, inside)
+            return np.column_stack([inside, np.sqrt(outside.clip(0))])
+
+
+def _span(kernel: KernelFunction, X: FloatArray, largest: float) -> tuple[_Span, FloatArray]:
+    """The span of these rows, and their coordinates, from a pivoted Cholesky factor."""
+    factor, pivots, rank, _ = linalg.lapack.dpstrf(
+        kernel.between(X, X).T, tol=_ROUNDING * largest, lower=True, overwrite_a=True
+    )
+    factor, order = np.tril(factor[:, :rank]), pivots - 1
+    coordinates = np.zeros((len(X), rank + 1))
+    coordinates[order, :rank] = factor
+    return _Span(kernel, X[order[:rank]], factor[:rank].copy()), coordinates
+
+
+@dataclass(frozen=True, eq=False)
+class KernelLogisticGenie(Genie):
+    span: _Span
+    linear: LogisticGenie
+
+    def refit(self, X: Rows, train_weight: float) -> Refits:
+        return self.linear.refit(self.span.coordinates(X), train_weight)
+
+    def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
+        return self.linear._refit_left_out(rows, train_weight)
+
+    def _conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
+        return self.linear._conformal_set(self.span.coordinates(X), significance, per_class)
+
+    def _rows_per_slice(self, memory: int) -> int:
+        return self.linear._rows_per_slice(memory)
