@@ -51,6 +51,13 @@ def distinct_rows(X: Rows) -> tuple[IntArray, IntArray]:
     return np.unique(inverse, return_index=True)[1], inverse
 
 
+def symmetric_order(X: Rows, y: IntArray) -> IntArray:
+    """A shuffle that puts the same labelled rows in the same order, however they arrive."""
+    keys = list(zip(_row_keys(X), y.tolist(), strict=True))
+    by_content = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+    return by_content[np.random.default_rng(0).permutation(len(keys))]
+
+
 def _row_keys(X: Rows) -> Iterable[Any]:
     if sparse.issparse(X):
         bounds = zip(X.indptr[:-1], X.indptr[1:], strict=True)

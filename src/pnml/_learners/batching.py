@@ -1,13 +1,16 @@
 """Run work over slices of rows: within a memory budget, in parallel, with progress."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields, replace
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
+from joblib.parallel import ThreadingBackend, get_active_backend
 from sklearn import get_config
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
@@ -29,29 +32,33 @@ def map_slices(
     progress: bool,
     longest: int | None = None,
 ) -> Iterator[tuple[slice, Result]]:
-    """Yield `work` of consecutive slices of `rows`, in order.
+    """Yield slices that cover `rows`, each with `work` of those rows. A slice may have a step.
 
     The slices in flight share scikit-learn's ``working_memory``. None has over `longest` rows.
     """
     n_rows = rows.shape[0]
     workers = 1 if n_rows == 1 else effective_n_jobs(n_jobs)
     memory = int(get_config()["working_memory"] * 2**20) // workers
-    n_slices = -(-n_rows // max(1, min(genie._rows_per_slice(memory), longest or n_rows)))
-    n_slices = min(n_rows, -(-n_slices // workers) * workers)  # an equal share for each worker
-    slices = [slice(n_rows * i // n_slices, n_rows * (i + 1) // n_slices) for i in range(n_slices)]
+    length = max(1, min(genie._rows_per_slice(memory), longest or n_rows))
+    slices = _slices(n_rows, length, workers)
 
     results: Iterable[Result]
     with ExitStack() as stack:
         if workers == 1:
             results = (work(take(rows, part)) for part in slices)
-        else:
+        elif isinstance(get_active_backend(prefer=genie._workers)[0], ThreadingBackend):
+            # joblib polls its threads every 10 ms, which is longer than many calls take.
             stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            pool = ThreadPoolExecutor(workers)
+            stack.callback(pool.shutdown, cancel_futures=True)
+            results = pool.map(lambda part: work(take(rows, part)), slices)
+        else:
             parallel = Parallel(n_jobs=n_jobs, prefer=genie._workers, return_as="generator")
             results = parallel(delayed(work)(take(rows, part)) for part in slices)
         advance = stack.enter_context(_progress_bar(n_rows)) if progress else None
         for part, result in zip(slices, results, strict=True):
             if advance:
-                advance(part.stop - part.start)
+                advance(len(range(n_rows)[part]))
             yield part, result
 
 
@@ -84,6 +91,17 @@ def take_refits(refits: Refits, rows: IntArray) -> Refits:
     values = {field.name: getattr(refits, field.name) for field in fields(refits)}
     arrays = {name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)}
     return replace(refits, **arrays)
+
+
+def _slices(n_rows: int, length: int, workers: int) -> list[slice]:
+    """Equal blocks, each dealt out like cards, so that a run of hard rows is shared evenly."""
+    n_blocks = -(-n_rows // (length * workers))
+    edges = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
+    return [
+        slice(first, stop, workers)
+        for start, stop in pairwise(edges)
+        for first in range(start, min(start + workers, stop))
+    ]
 
 
 @cache

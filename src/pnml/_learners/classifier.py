@@ -122,8 +122,8 @@ class PNMLClassifier(AssessingClassifier):
     def assess_loo(self) -> Assessment:
         """The same as `assess` for each row that `fit` was given, from all the others.
 
-        A row is left out with all of its weight. The mean regret is eq. 14 of Fogel and Feder,
-        and the mean of ``label_regret(y)`` is their eq. 5.
+        A row is left out with all of its weight. The mean regret is eq. 14 of Fogel and Feder.
+        For an exact fit that is also their eq. 5, or a bound on it where several fits tie.
         """
         self._check_fitted()
         return self._reported(self._left_out_refits(), self._index)
@@ -148,7 +148,9 @@ class PNMLClassifier(AssessingClassifier):
         """Full conformal prediction sets, from the refits at ``train_weight=1``.
 
         If training rows and new rows are exchangeable, a set holds the true label with
-        probability at least `confidence_level`. A set is empty where no label conforms.
+        probability at least `confidence_level`. That is exact if all that learns from data is
+        inside `model`, and approximate if the training rows also chose a scaling or a
+        hyperparameter. A set is empty where no label conforms.
 
         Parameters
         ----------
@@ -268,8 +270,11 @@ class PNMLClassifier(AssessingClassifier):
         return map_slices(work, rows, self._genie, n_jobs=self.n_jobs, progress=self.progress)
 
     def _refits(self, rows: Rows) -> Refits:
+        train_weight = self._train_weight()
+        if self._genie._costly and train_weight in (0, np.inf):
+            return self._genie.refit(rows, train_weight)  # neither end refits anything
         rows, copies = self._without_repeats(rows)
-        parts = self._map(partial(self._genie.refit, train_weight=self._train_weight()), rows)
+        parts = self._map(partial(self._genie.refit, train_weight=train_weight), rows)
         refits = gather_refits(parts, (rows.shape[0], len(self.classes_)))
         return refits if copies is None else take_refits(refits, copies)
 

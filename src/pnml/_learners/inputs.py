@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
@@ -15,6 +16,10 @@ from pnml.models._base import Model
 
 # New rows of these types are widened a slice at a time, so that no full copy is made.
 _KEPT_DTYPES = (np.float64, np.float32, np.int64, np.int32, np.uint8)
+_RAW_TABLE_REMEDY = (
+    "Encode and impute the columns first, or use pnml.TableClassifier or pnml.TableRegressor, "
+    "which take text and gaps."
+)
 
 
 def checked_rows(estimator: Any, model: Model, X: Rows, *, fitting: bool) -> Rows:
@@ -25,9 +30,23 @@ def checked_rows(estimator: Any, model: Model, X: Rows, *, fitting: bool) -> Row
         return clean
     if model._takes_a_vector() and np.ndim(X) == 1:
         X = np.asarray(X).reshape(-1, 1)
-    options = {"dtype": np.float64, "order": "C"} if fitting else {"dtype": _KEPT_DTYPES}
-    sparse = model._accepts_sparse and "csr"
-    return validate_data(estimator, X, reset=fitting, copy=fitting, accept_sparse=sparse, **options)
+    try:
+        rows = validate_data(
+            estimator,
+            X,
+            reset=fitting,
+            copy=fitting,
+            dtype=np.float64 if fitting else _KEPT_DTYPES,
+            order="C" if fitting else None,
+            accept_sparse=model._accepts_sparse and "csr",
+            ensure_all_finite=False,
+        )
+    except ValueError as error:
+        if "could not convert string" not in str(error):
+            raise
+        raise ValueError(f"X holds text ({error}). {_RAW_TABLE_REMEDY}") from None
+    _require_finite(rows, getattr(estimator, "feature_names_in_", None))
+    return rows
 
 
 def checked_labels(y: Any, name: str = "y") -> LabelArray:
@@ -85,6 +104,23 @@ def checked_train_weight(train_weight: Any) -> float:
     return float(train_weight)
 
 
+def _require_finite(rows: Rows, names: LabelArray | None) -> None:
+    values = rows.data if sparse.issparse(rows) else rows
+    with np.errstate(over="ignore", invalid="ignore"):
+        # A finite sum settles it without an array as large as the rows.
+        if np.isfinite(values.sum()) or np.isfinite(values).all():
+            return
+    first = np.isfinite(values).argmin()
+    if sparse.issparse(rows):
+        row, column = np.searchsorted(rows.indptr, first, side="right") - 1, rows.indices[first]
+    else:
+        row, column = divmod(first, rows.shape[1])
+    place = f"row {row}, column {column if names is None else repr(names[column])}"
+    if np.isnan(rows[row, column]):
+        raise ValueError(f"Input X contains NaN, first at {place}. {_RAW_TABLE_REMEDY}")
+    raise ValueError(f"Input X contains infinity, first at {place}.")
+
+
 def _raw_rows(estimator: Any, X: Rows, fitting: bool) -> Rows:
     rows = as_rows(X, copy=fitting)
     if len(rows.shape) == 0 or rows.shape[0] == 0:
@@ -94,7 +130,7 @@ def _raw_rows(estimator: Any, X: Rows, fitting: bool) -> Rows:
             f"X is a vector, but the training rows had {estimator.n_features_in_} columns. "
             "Reshape your data: one row is X.reshape(1, -1), or frame.iloc[[position]]."
         )
-    if get_tags(estimator).input_tags.pairwise:
+    if fitting and get_tags(estimator).input_tags.pairwise:
         raise ValueError("A precomputed kernel or distance matrix cannot take a new row.")
     return validate_data(estimator, rows, reset=fitting, skip_check_array=True)
 

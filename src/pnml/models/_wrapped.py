@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
-from pnml._core.rows import append_row, take
+from pnml._core.rows import append_row, symmetric_order, take
 from pnml.models._algorithm import Algorithm, Fit, final_step
 from pnml.models._base import Genie, Model, Refits, TrainingSet
 
@@ -21,8 +21,8 @@ class Wrapped(Model):
 
     _takes_raw_rows = True
     _saturation_remedy = (
-        "Regularise the estimator: limit a tree's depth or raise min_samples_leaf, use more "
-        "neighbours with uniform weights, or strengthen the penalty."
+        "Regularise the estimator: raise min_samples_leaf or limit the depth of its trees, use "
+        "more neighbours with uniform weights, or strengthen the penalty."
     )
 
     def __init__(self, estimator: Any) -> None:
@@ -113,7 +113,10 @@ class WrappedGenie(Genie):
         sets = np.empty((X.shape[0], len(training.classes)), dtype=bool)
         for row in range(X.shape[0]):
             for label, data in enumerate(_labellings(training, take(X, slice(row, row + 1)), 1.0)):
-                proba = self.algorithm.fit(data).proba(data.X)
+                # Under one seed the last place is special: a bootstrap always draws it equally
+                # often. The guarantee needs the new row to be treated like any other.
+                shuffled = data._subset(symmetric_order(data.X, data.y))
+                proba = self.algorithm.fit(shuffled).proba(data.X)
                 fit = proba[np.arange(len(data.y)), data.y]
                 peers = fit[data.y == label] if per_class else fit
                 # Equal rows can differ in their last bits, and must still count as ties.
@@ -121,17 +124,26 @@ class WrappedGenie(Genie):
         return sets
 
     def _memorises(self) -> bool:
-        """Whether one fit reproduces a few labels that have been made wrong."""
+        """Whether giving a typical row a wrong label raises that label's probability by over half.
+
+        A full tree raises it by 1, and a forest of them by the 63% of trees that draw the row.
+        """
         training = self.training
-        n_rows = len(training.y)
-        rows = np.random.default_rng(0).permutation(n_rows)[: np.clip(n_rows // 4, 1, 5)]
-        wrong = training.y.copy()
-        wrong[rows] = (wrong[rows] + 1) % len(training.classes)
-        try:
-            proba = self.algorithm.fit(replace(training, y=wrong)).proba(take(training.X, rows))
-        except ValueError:
-            return False  # the change left a class too small for this estimator
-        return bool(np.median(proba[np.arange(len(rows)), wrong[rows]]) >= 0.9)
+        rows = np.random.default_rng(0).permutation(len(training.y))[:5]
+        # Rows share a fit if they are too few, among all, to sway one another.
+        groups = np.array_split(rows, -(-len(rows) // max(1, len(training.y) // 20)))
+        rises = []
+        for group in groups:
+            wrong = training.y.copy()
+            wrong[group] = (wrong[group] + 1) % len(training.classes)
+            try:
+                misled = self.algorithm.fit(replace(training, y=wrong))
+            except ValueError:
+                return False  # the change left a class too small for this estimator
+            X = take(training.X, group)
+            rise = misled.proba(X) - self.plain_fit.proba(X)
+            rises.extend(rise[np.arange(len(group)), wrong[group]])
+        return bool(np.median(rises) > 0.5)
 
     def _rows_per_slice(self, memory: int) -> int:
         return 4  # a slice is one step of the progress bar, and one task for a worker
