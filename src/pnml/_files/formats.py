@@ -1,0 +1,139 @@
+"""Bytes become cells: one library call for each format."""
+
+from __future__ import annotations
+
+import re
+import sys
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from pnml._files import limits
+from pnml._files.source import STANDARD_STREAM, Source
+
+_OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".sav", ".dta", ".rds"}
+_ARCHIVES = {".gz", ".bz2", ".xz", ".zip", ".zst"}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows of cells, before anything is known of a header."""
+
+    rows: Iterator[list[Any]]
+    sheet: str | None = None
+    hidden: bool = False
+    delimiter: str | None = None
+
+
+@contextmanager
+def open_text(source: Source) -> Iterator[list[Grid]]:
+    """Delimited text. frictionless finds the encoding and the delimiter."""
+    from frictionless import Detector, Dialect, FrictionlessException
+    from frictionless.formats import CsvControl
+    from frictionless.resources import TableResource
+
+    suffix = source.path.suffix.lower()
+    if suffix in _OTHER_FORMATS:
+        raise source.fault(f"{suffix} files are not read. Save it as .xlsx, .csv or .parquet.")
+    if suffix in _ARCHIVES:
+        raise source.fault("it is compressed. Unpack it, or pipe it in and give - as its name.")
+
+    options = {"delimiter": source.delimiter} if source.delimiter else {}
+    control = CsvControl(skip_initial_space=True, **options)
+    try:
+        with ExitStack() as stack:
+            resource = TableResource(
+                data=_bytes_of(source, stack),
+                format="csv",
+                encoding=source.encoding,
+                dialect=Dialect(header=False, controls=[control]),
+                detector=Detector(field_type="any", sample_size=1, buffer_size=2**20),
+            )
+            stack.enter_context(resource)
+            if not resource.encoding.startswith("utf-8"):
+                source.note(
+                    f"read as {resource.encoding} text. If letters look wrong, "
+                    f"name the encoding with {source.flag('encoding')}."
+                )
+            yield [Grid(resource.cell_stream, delimiter=control.delimiter)]
+    except FrictionlessException as error:
+        raise source.fault(
+            f"cannot be read as text ({error.error.note}). Name its encoding with "
+            f"{source.flag('encoding')}, such as cp1252 or utf-16. A workbook's name must end "
+            "in .xlsx, and a Parquet file's in .parquet."
+        ) from error
+
+
+def _bytes_of(source: Source, stack: ExitStack) -> Any:
+    if source.path == STANDARD_STREAM:
+        return sys.stdin.buffer.read()
+    stream = stack.enter_context(source.path.open("rb"))
+    # frictionless reads the start twice, which a pipe does not allow.
+    return stream if source.path.is_file() else stream.read()
+
+
+@contextmanager
+def open_workbook(source: Source) -> Iterator[list[Grid]]:
+    """Every sheet of a workbook, with the values that its formulas last had."""
+    import openpyxl
+
+    with source.path.open("rb") as stream, warnings.catch_warnings():
+        # openpyxl warns of styles and extensions that it skips. None holds a value.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        with _workbook_errors(source), zipfile.ZipFile(stream) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        if size > limits.WORKBOOK_BYTES:
+            raise source.fault(
+                f"it unpacks to {size >> 20:,} MB, and the limit is "
+                f"{limits.WORKBOOK_BYTES >> 20} MB. Save the sheet as CSV or Parquet."
+            )
+        with _workbook_errors(source):
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        yield [
+            Grid(_sheet_rows(source, sheet), sheet.title, hidden=sheet.sheet_state != "visible")
+            for sheet in book.worksheets
+        ]
+
+
+def _sheet_rows(source: Source, sheet: Any) -> Iterator[list[Any]]:
+    sheet.reset_dimensions()  # some programs record a size that would cut the table short
+    with _workbook_errors(source):
+        for row in sheet.iter_rows():
+            yield [_value_of(cell) for cell in row]
+
+
+def _value_of(cell: Any) -> Any:
+    """A cell's value. A whole number that is shown as 007 is an id, and is read as shown."""
+    value = cell.value
+    if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
+        return str(value).zfill(len(cell.number_format))
+    return "" if value is None else value
+
+
+@contextmanager
+def open_parquet(part: Path) -> Iterator[Any]:
+    """One Parquet file, to be read a little at a time."""
+    import pyarrow.parquet
+
+    with part.open("rb") as stream:
+        try:
+            yield pyarrow.parquet.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
+        except (pa.ArrowException, OSError) as error:
+            raise ValueError(f"{part}: not a readable Parquet file ({error}).") from error
+
+
+@contextmanager
+def _workbook_errors(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a damaged archive fails in its zip, XML or cell parser
+        raise source.fault(
+            f"not a readable workbook ({error}). It may be damaged, protected by a password, "
+            "or another kind of file under this name."
+        ) from error

@@ -1,0 +1,65 @@
+"""Deciding, from the training file alone, what kind of column each one is."""
+
+from collections import Counter
+
+import numpy as np
+
+from pnml._files.cells import Cells
+from pnml._files.quantities import FAILED_NUMBER
+from pnml._files.schema import Column, Kind
+from pnml._files.words import GAPS, fold, listing, quote
+
+
+def infer_kind(cells: Cells) -> Kind:
+    """A column is of the kind that most of its cells are. The others are then errors."""
+    if cells.stored_kind:
+        return "number" if cells.stored_kind == "number" else "date"
+    if cells.plain_numbers is not None:
+        return "number"
+    half = cells.counts[cells.filled].sum() / 2
+    numbers = cells.fitting("number")
+    if numbers.any():
+        texts = [text for text, filled in zip(cells.texts, cells.filled, strict=True) if filled]
+        if _are_codes(texts):
+            return "text"
+        meant = numbers.copy()
+        for position in np.flatnonzero(cells.filled & ~numbers):
+            meant[position] = FAILED_NUMBER.fullmatch(cells.texts[position]) is not None
+        if cells.counts[meant].sum() > half:
+            return "number"
+        if cells.counts[meant].sum() > half / 2:
+            row, text = cells.first(cells.filled & ~meant)
+            cells.source.note(
+                f"reading the column as categories, since half or more of it is words such as "
+                f"{quote(text)}. If they stand for gaps, name them with --missing.",
+                row=row,
+                column=cells.name,
+            )
+    return "date" if cells.counts[cells.fitting("date")].sum() > half else "text"
+
+
+def _are_codes(texts: list[str]) -> bool:
+    """Whether these are like 007 and 012: padded to one length, so names and not amounts."""
+    width = len(texts[0])
+    padded = all(len(text) == width and text.isdecimal() for text in texts)
+    return padded and width > 2 and any(text.startswith("0") for text in texts)
+
+
+def learn_categories(cells: Cells, *, as_typed: bool) -> Column:
+    """A text column, with the commonest spelling of each of its categories."""
+    gaps = cells.gaps([""] if as_typed else GAPS)
+    if "+" in cells.texts:
+        gaps.discard("-")  # a negative result, not a blank
+    groups: dict[str, Counter[str]] = {}
+    for text, count in zip(cells.texts, cells.counts, strict=True):
+        if fold(text) not in gaps:
+            groups.setdefault(text if as_typed else fold(text), Counter())[text] += int(count)
+    merged = next((group for group in groups.values() if len(group) > 1), None)
+    if merged:
+        cells.source.note(
+            f"reading {listing(merged)} as {quote(merged.most_common(1)[0][0])}. "
+            "Name the column in --text to keep spellings apart.",
+            column=cells.name,
+        )
+    categories = tuple(group.most_common(1)[0][0] for group in groups.values())
+    return Column(name=cells.name, kind="text", categories=categories, as_typed=as_typed)

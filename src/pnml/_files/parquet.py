@@ -1,0 +1,125 @@
+"""A Parquet file, or a folder of them, a batch of rows at a time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from pnml._files.cells import Block
+from pnml._files.formats import open_parquet
+from pnml._files.header import check_width, locate
+from pnml._files.source import PARQUET_SUFFIXES, Source
+from pnml._files.words import tidy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Piece:
+    """Consecutive row groups of one file. Pieces can be read independently."""
+
+    path: Path
+    row_groups: tuple[int, ...]
+    partition: dict[str, str]  # columns that the folders' names hold, as in site=Leeds/
+    first_row: int
+    length: int
+
+
+def survey(source: Source, *, rows: int) -> tuple[list[str], list[Piece]]:
+    """The columns' names, and pieces of at least `rows` rows where the files allow it."""
+    names: list[str] = []
+    pieces: list[Piece] = []
+    first_row = 1
+    for path in _files(source):
+        partition = _partition(path, source.path)
+        with open_parquet(path) as file:
+            stored, metadata = file.schema_arrow.names, file.metadata
+        check_width(source, len(stored))
+        # pandas stores an unnamed index under this name.
+        names = names or [
+            tidy(name)
+            for name in (*stored, *(key for key in partition if key not in stored))
+            if not name.startswith("__index_level") and name != "__null_dask_index__"
+        ]
+        groups, length = [], 0
+        for group in range(metadata.num_row_groups):
+            groups.append(group)
+            length += metadata.row_group(group).num_rows
+            if length >= rows or (length and group + 1 == metadata.num_row_groups):
+                pieces.append(
+                    Piece(
+                        path=path.absolute(),
+                        row_groups=tuple(groups),
+                        partition=partition,
+                        first_row=first_row,
+                        length=length,
+                    )
+                )
+                groups, length, first_row = [], 0, first_row + length
+    return names, pieces
+
+
+def read_piece(source: Source, piece: Piece, columns: Sequence[str], rows: int) -> Iterator[Block]:
+    """These columns of one piece, in blocks of at most `rows` rows."""
+    first_row = piece.first_row
+    with open_parquet(piece.path) as file:
+        stored = file.schema_arrow.names
+        names = [*stored, *(key for key in piece.partition if key not in stored)]
+        found = {name: names[at] for name, at in locate(source, names, columns).items()}
+        in_file = [name for name in dict.fromkeys(found.values()) if name in stored]
+        for batch in file.iter_batches(rows, piece.row_groups, in_file, use_threads=False):
+            arrays = {
+                name: _simple(batch[own])
+                if own in stored
+                else pa.repeat(piece.partition[own], len(batch))
+                for name, own in found.items()
+            }
+            yield Block(arrays, np.arange(first_row, first_row + len(batch)))
+            first_row += len(batch)
+
+
+def join(blocks: Sequence[Block]) -> Block:
+    """Blocks as one. A column that is empty or whole in one file takes its type from the rest."""
+    tables = [pa.table(block.columns) for block in blocks]
+    table = pa.concat_tables(tables, promote_options="permissive")
+    columns = {name: table[name].combine_chunks() for name in table.column_names}
+    return Block(columns, np.concatenate([block.rows for block in blocks]))
+
+
+def _files(source: Source) -> list[Path]:
+    """The file itself, or the files of a folder in the order of their numbers."""
+    if not source.path.is_dir():
+        return [source.path]
+    files = [
+        path
+        for path in source.path.rglob("*")
+        if path.suffix.lower() in PARQUET_SUFFIXES
+        and path.is_file()
+        # Spark and Dask keep their unfinished work and their indexes under such names.
+        and not any(name[0] in "._" for name in path.relative_to(source.path).parts)
+    ]
+    if not files:
+        raise source.fault("it is a folder with no .parquet file in it.")
+    return sorted(files, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+
+
+def _partition(path: Path, root: Path) -> dict[str, str]:
+    pairs = (folder.split("=", 1) for folder in path.relative_to(root).parts[:-1] if "=" in folder)
+    return {
+        unquote(key): "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for key, value in pairs
+    }
+
+
+def _simple(cells: Any) -> Any:
+    """Categories as their values, and durations as seconds whatever unit they were stored in."""
+    if pa.types.is_dictionary(cells.type):
+        return cells.dictionary_decode()
+    if pa.types.is_duration(cells.type):
+        return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    return cells

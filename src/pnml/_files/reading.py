@@ -1,0 +1,208 @@
+"""Reading a training table, and then new rows in the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute
+from numpy.typing import NDArray
+
+from pnml._files.blocks import block_rows, open_table
+from pnml._files.cells import Block, Cells
+from pnml._files.header import locate
+from pnml._files.kinds import infer_kind, learn_categories
+from pnml._files.schema import Column, Schema
+from pnml._files.source import Source
+from pnml._files.values import Converter, categories_of
+from pnml._files.words import GAPS, counted, fold, listing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    """Typed rows. Both frames are indexed by the row's number in its file."""
+
+    features: pd.DataFrame
+    ids: pd.DataFrame
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Rows):
+    target: pd.Series
+    schema: Schema
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewRows:
+    blocks: Iterator[Rows]
+    length: int | None  # known in advance only for Parquet
+
+
+def read_training(
+    source: Source,
+    *,
+    target: str,
+    ids: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    text: Sequence[str] = (),
+    task: str | None = None,
+) -> Training:
+    """Read a whole table and type its columns. A `task` decides how the target is read."""
+    if fold(target) in {fold(name) for name in (*ids, *drop)}:
+        raise ValueError(f"{target!r} is the target, so it cannot also be in --id or --drop.")
+    with open_table(source, [target]) as table:
+        distinct = list({fold(name): name for name in table.names}.values())
+        target = distinct[locate(source, distinct, [target])[target]]
+        locate(source, distinct, [*drop, *text])
+        ids = [distinct[position] for position in locate(source, distinct, ids).values()]
+        unused = {"", *(fold(name) for name in (target, *ids, *drop))}
+        names = [name for name in distinct if fold(name) not in unused]
+        blocks = list(table.blocks([target, *ids, *names], None))
+    if not blocks:
+        raise source.fault("it has a header and no rows.")
+    as_typed = {fold(name) for name in text}
+    block = _with_target(source, blocks[0], target, as_typed=fold(target) in as_typed)
+
+    pairs = []
+    for name in (target, *names):
+        cells = block.cells(source, name)
+        column = _describe(
+            cells, as_typed=fold(name) in as_typed, task=task if name == target else None
+        )
+        pairs.append((column, cells))
+    _note_gap_words(source, pairs[1:])
+    (outcome, answers), *typed = Converter(source, table.delimiter, training=True).convert(pairs)
+    if outcome.kind == "date":
+        raise source.fault("the target holds dates. It must be labels or numbers.", column=target)
+
+    empty = [column.name for column, values in typed if pd.isna(values).all()]
+    if empty:
+        source.note(f"left out {counted(len(empty), 'column')} with no values: {listing(empty)}.")
+    typed = [(column, values) for column, values in typed if column.name not in empty]
+    if not typed:
+        raise source.fault(f"no column is left to predict {target!r} from.")
+    columns = tuple(column for column, _ in typed)
+    return Training(
+        features=_frame(typed, block.rows),
+        ids=_ids(source, block, ids),
+        target=pd.Series(answers, index=block.rows, name=target),
+        schema=Schema(columns=columns, target=target, ids=tuple(ids), missing=source.missing),
+    )
+
+
+@contextmanager
+def read_new(source: Source, schema: Schema, *, ids: Sequence[str] = ()) -> Iterator[NewRows]:
+    """Open new rows to be read in blocks. Without `ids`, those of training serve if present."""
+    source = with_saved_gaps(source, schema)
+    names = [column.name for column in schema.columns]
+    with open_table(source, names) as table:
+        ids = id_columns(source, schema, table.names, ids)
+        wanted = list(dict.fromkeys([*names, *ids]))
+        converter = Converter(source, table.delimiter, training=False)
+
+        def blocks() -> Iterator[Rows]:
+            empty = None
+            for block in table.blocks(wanted, block_rows(len(table.names))):
+                rows = convert_block(source, schema, ids, block, converter)
+                blank = rows.features.isna().all()
+                empty = blank if empty is None else empty & blank
+                yield rows
+            if empty is None:
+                raise source.fault("it has a header and no rows.")
+            if empty.any():
+                source.note(f"no row has a value for {listing(empty.index[empty])}.")
+
+        yield NewRows(blocks=blocks(), length=table.length)
+
+
+def with_saved_gaps(source: Source, schema: Schema) -> Source:
+    """The source, also taking as gaps whatever --missing named in training."""
+    return replace(source, missing=(*schema.missing, *source.missing))
+
+
+def id_columns(
+    source: Source, schema: Schema, names: Sequence[str], ids: Sequence[str]
+) -> list[str]:
+    """The columns to copy into the results."""
+    if ids:
+        return list(dict.fromkeys(ids))
+    present = {fold(name) for name in names}
+    absent = [name for name in schema.ids if fold(name) not in present]
+    if absent:
+        source.note(f"there is no id column {listing(absent)}, so the results go without it.")
+    return [name for name in schema.ids if name not in absent]
+
+
+def convert_block(
+    source: Source, schema: Schema, ids: Sequence[str], block: Block, converter: Converter
+) -> Rows:
+    """Give a block of new rows the types of the training columns."""
+    pairs = [(column, block.cells(source, column.name)) for column in schema.columns]
+    return Rows(features=_frame(converter.convert(pairs), block.rows), ids=_ids(source, block, ids))
+
+
+def _describe(cells: Cells, *, as_typed: bool, task: str | None) -> Column:
+    if task == "regression":
+        return Column(name=cells.name, kind="number")
+    kind = "text" if as_typed else infer_kind(cells)
+    if task and not (kind == "number" and (cells.fitting(kind) == cells.filled).all()):
+        kind = "text"
+    if kind == "text":
+        return learn_categories(cells, as_typed=as_typed)
+    return Column(name=cells.name, kind=kind)
+
+
+def _note_gap_words(source: Source, pairs: Sequence[tuple[Column, Cells]]) -> None:
+    """Among categories, NA may be North America and "missing" may be a finding."""
+    words: dict[str, None] = {}
+    names = []
+    for column, cells in pairs:
+        if column.kind == "text" and column.categories and not column.as_typed:
+            found = [t for t in cells.texts if t and fold(t) in GAPS and t not in column.categories]
+            words.update(dict.fromkeys(found))
+            names += [column.name] * bool(found)
+    if names:
+        source.note(
+            f"reading {listing(words)} as a gap among the categories of {listing(names, most=3)}. "
+            "Name a column in --text to keep every spelling."
+        )
+
+
+def _with_target(source: Source, block: Block, target: str, *, as_typed: bool) -> Block:
+    """Leave out the rows that have no target, before they can sway any column's type."""
+    quiet = replace(source, say=lambda _: None)
+    cells = block.cells(quiet, target)
+    if as_typed or infer_kind(cells) == "text":
+        known = ~pd.isna(categories_of(learn_categories(cells, as_typed=as_typed), cells))
+    else:
+        known = cells.filled[cells.codes]
+    if not known.any():
+        raise source.fault("no row has a value for the target.", column=target)
+    if not known.all():
+        absent = block.rows[~known].tolist()
+        source.note(
+            f"left out {counted(len(absent), 'row')} with no value for {target!r}: "
+            f"row{'s' * (len(absent) > 1)} {listing(absent)}."
+        )
+    return block.keep(known)
+
+
+def _frame(typed: Sequence[tuple[Column, Any]], rows: NDArray[np.int64]) -> pd.DataFrame:
+    return pd.DataFrame({column.name: values for column, values in typed}, index=rows)
+
+
+def _ids(source: Source, block: Block, names: Sequence[str]) -> pd.DataFrame:
+    """Ids as they were typed. Parquet's whole numbers keep their type, for a later join."""
+    columns = {}
+    for name in names:
+        array = block.columns[name]
+        if not pa.types.is_integer(array.type):
+            text = block.cells(source, name).as_text()
+            array = pyarrow.compute.utf8_trim_whitespace(text).cast(pa.string())
+        columns[name] = pd.arrays.ArrowExtensionArray(array)
+    return pd.DataFrame(columns, index=block.rows)

@@ -1,0 +1,239 @@
+"""Turning cells into values of a known kind, or saying which cell will not go."""
+
+from __future__ import annotations
+
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pnml._core.arrays import BoolArray, FloatArray
+from pnml._files.cells import Cells
+from pnml._files.quantities import (
+    CONVENTIONS,
+    FIRST_SHORT_YEAR,
+    has_short_year,
+    read_number,
+    symbol_of,
+)
+from pnml._files.schema import Column
+from pnml._files.source import Source
+from pnml._files.words import GAPS, counted, fold, quote
+
+_FLAGS = {"number": "--decimal", "date": "--dates"}
+
+
+class Converter:
+    """Converts the blocks of one file, and remembers the conventions that its cells have shown."""
+
+    def __init__(self, source: Source, delimiter: str | None, *, training: bool) -> None:
+        self._source = source
+        self._delimiter = delimiter
+        self._training = training
+        self._shown: dict[str, set[str]] = defaultdict(set)
+        self._applied: dict[str, str] = {}  # to cells that could be read either way
+        self._said: set[str] = set()
+
+    def convert(self, pairs: Sequence[tuple[Column, Cells]]) -> list[tuple[Column, Any]]:
+        """Each column's values, beside the column with what its cells added to it."""
+        in_file: dict[str, set[str]] = {kind: set() for kind in CONVENTIONS}
+        for column, cells in pairs:
+            if self._is_plain(column, cells):
+                self._shown[column.name].add(".")
+                in_file["number"].add(".")
+            elif column.kind != "text" and cells.stored_kind != column.kind:
+                fits = np.isfinite(cells.readings(column.kind))
+                only = (fits & ~fits[:, ::-1]).any(axis=0)
+                self._shown[column.name].update(
+                    np.compress(only, CONVENTIONS[column.kind]).tolist()
+                )
+                in_file[column.kind] |= self._shown[column.name]
+        return [self._convert(column, cells, in_file) for column, cells in pairs]
+
+    def _is_plain(self, column: Column, cells: Cells) -> bool:
+        commas = "," in self._shown[column.name] or self._applied.get(column.name) == ","
+        simple = column.kind == "number" and not column.symbol and not commas
+        return simple and cells.plain_numbers is not None
+
+    def _convert(
+        self, column: Column, cells: Cells, in_file: dict[str, set[str]]
+    ) -> tuple[Column, Any]:
+        if column.kind == "text":
+            return column, categories_of(column, cells)
+        if cells.stored_kind == column.kind:
+            return column, (_stored_numbers if column.kind == "number" else _stored_dates)(cells)
+        if self._is_plain(column, cells):
+            return replace(column, convention=".", grouped=False), cells.plain_numbers
+        self._refuse_strangers(column, cells)
+        if column.kind == "number":
+            column = replace(column, symbol=self._symbol(column, cells))
+        column, values = self._settle(column, cells, in_file[column.kind])
+        if column.kind == "number":
+            return column, values[cells.codes]
+        if any(map(has_short_year, cells.texts)):
+            span = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
+            self._say_once(f"reading two-digit years as {span}.", column.name)
+        return column, np.round(values * 1e6).astype("datetime64[us]")[cells.codes]
+
+    def _refuse_strangers(self, column: Column, cells: Cells) -> None:
+        strange = cells.filled & ~cells.fitting(column.kind)
+        if not strange.any():
+            return
+        row, text = cells.first(strange)
+        others = int(cells.counts[strange].sum()) - 1
+        more = f" ({counted(others, 'more such cell')} below)" if others else ""
+        like = "" if self._training else ", as this column was in training"
+        remedy = f"Correct it, or read it as a gap with --missing {shlex.quote(text[:40])}"
+        if self._training:
+            remedy += f", or read the column as categories with --text {shlex.quote(column.name)}"
+        problem = f"{quote(text)} is not a {column.kind}{like}{more}. {remedy}."
+        raise self._source.fault(problem, row=row, column=column.name)
+
+    def _symbol(self, column: Column, cells: Cells) -> str:
+        """The sign that the numbers share. 12% beside 12, or $ beside €, has no safe reading."""
+        symbols = np.array([symbol_of(text) for text in cells.texts], dtype=str)
+        marked = symbols[cells.filled & (symbols != "")]
+        symbol = column.symbol or (str(marked[0]) if len(marked) else "")
+        odd = cells.filled & (symbols != symbol) & ((symbols != "") | (symbol == "%"))
+        if odd.any():
+            row, text = cells.first(odd)
+            problem = f"{quote(text)} stands among numbers marked {symbol}. Use one unit for all."
+            raise self._source.fault(problem, row=row, column=column.name)
+        if symbol == "%" and not column.symbol:
+            self._say_once("reading percentages as fractions, so 12% is 0.12.", column.name)
+        return symbol
+
+    def _settle(self, column: Column, cells: Cells, in_file: set[str]) -> tuple[Column, FloatArray]:
+        """The value of each distinct cell, under the one convention that the evidence allows."""
+        both, conventions = cells.readings(column.kind), CONVENTIONS[column.kind]
+        fits = np.isfinite(both)
+        doubtful = fits.all(axis=1) & (both[:, 0] != both[:, 1])
+        given = self._given(column, cells, doubtful, in_file)
+        shown = self._shown[column.name] or in_file
+        if given:
+            misfits = cells.filled & ~fits[:, conventions.index(given)]
+            if misfits.any():
+                row, text = cells.first(misfits)
+                problem = f"{quote(text)} does not fit {_FLAGS[column.kind]} {given!r}."
+                raise self._source.fault(problem, row=row, column=column.name)
+            convention: str | None = given
+        elif shown:
+            convention = next(iter(shown)) if len(shown) == 1 else None
+        else:
+            convention = self._presume(column, cells, doubtful)
+
+        self._refuse_change(column, cells, fits, convention, doubtful)
+        if convention is None or convention not in conventions:
+            self._refuse_doubt(column, cells, doubtful)
+            return column, np.fmax(both[:, 0], both[:, 1])
+        chosen = conventions.index(convention)
+        grouped = False
+        if column.kind == "number":
+            # "1,234" is a thousand only beside cells that can be nothing else, as "1,234.5".
+            mark = conventions[1 - chosen]
+            written = [mark in text and text not in cells.stored_numbers for text in cells.texts]
+            marked = fits[:, chosen] & np.array(written, dtype=bool)
+            known = column.grouped and column.convention == convention
+            if not (given or known or (marked & ~doubtful).any()):
+                self._refuse_doubt(column, cells, marked)
+            grouped = bool(marked.any())
+        if "," in self._shown[column.name] and not given:
+            self._say_once("reading a comma in a number as a decimal mark.")
+        if column.kind == "date" and doubtful.any() and not given:
+            self._say_once(f"reading dates as {convention}; --dates changes that.", column.name)
+        values = np.where(fits[:, chosen], both[:, chosen], both[:, 1 - chosen])
+        return replace(column, convention=convention, grouped=grouped), values
+
+    def _given(
+        self, column: Column, cells: Cells, doubtful: BoolArray, in_file: set[str]
+    ) -> str | None:
+        """The user's convention, unless this file plainly has the other and it was for its pair."""
+        given = self._source.decimal if column.kind == "number" else self._source.dates
+        if not given or self._source.role == "alone" or not in_file or given in in_file:
+            return given
+        if any(given in cells.texts[position] for position in np.flatnonzero(doubtful)):
+            return given
+        self._say_once(f"{_FLAGS[column.kind]} {given} does not fit this file, so it is not used.")
+        return None
+
+    def _refuse_change(
+        self,
+        column: Column,
+        cells: Cells,
+        fits: BoolArray,
+        convention: str | None,
+        doubtful: BoolArray,
+    ) -> None:
+        """Stop if this block shows that an earlier one may have been misread."""
+        applied = self._applied.get(column.name)
+        if applied and convention != applied:
+            misfits = cells.filled & ~fits[:, CONVENTIONS[column.kind].index(applied)]
+            if misfits.any():
+                row, text = cells.first(misfits)
+                problem = (
+                    f"{quote(text)} does not fit {_FLAGS[column.kind]} {applied}, by which the "
+                    f"rows above were read. Pass the {_FLAGS[column.kind]} that is right."
+                )
+                raise self._source.fault(problem, row=row, column=column.name)
+        if convention and doubtful.any():
+            self._applied[column.name] = convention
+
+    def _presume(self, column: Column, cells: Cells, doubtful: BoolArray) -> str | None:
+        """The convention where no cell of the file shows one."""
+        points = doubtful.any() and all("." in cells.texts[n] for n in np.flatnonzero(doubtful))
+        if points and column.kind == "date":
+            return column.convention or "day-first"  # nobody writes the month first with points
+        # Semicolons are the mark of a country where 1.234 may well be a thousand.
+        if points and not column.grouped and self._delimiter != ";":
+            return "."
+        return column.convention
+
+    def _refuse_doubt(self, column: Column, cells: Cells, doubtful: BoolArray) -> None:
+        if not doubtful.any():
+            return
+        row, text = cells.first(doubtful)
+        first, second = cells.readings(column.kind)[cells.texts.index(text)]
+        if column.kind == "number":
+            choices = f"{first:g} (pass --decimal .) or {second:g} (pass --decimal ,)"
+        else:
+            day, month = (f"{pd.Timestamp(value, unit='s'):%d %B %Y}" for value in (first, second))
+            choices = f"{day} (pass --dates day-first) or {month} (pass --dates month-first)"
+        problem = f"{quote(text)} is ambiguous: it could be {choices}."
+        raise self._source.fault(problem, row=row, column=column.name)
+
+    def _say_once(self, message: str, column: str | None = None) -> None:
+        if f"{column}: {message}" not in self._said:
+            self._said.add(f"{column}: {message}")
+            self._source.note(message, column=column)
+
+
+def categories_of(column: Column, cells: Cells) -> Any:
+    """The cells as text, each known category in the spelling that the model has for it."""
+    key = str if column.as_typed else fold
+    known = {key(category): category for category in column.categories}
+    gaps = cells.gaps([""] if column.as_typed else GAPS)
+    spellings = [known.get(key(text), None if fold(text) in gaps else text) for text in cells.texts]
+    return pa.array(spellings, pa.large_string()).take(cells.codes).to_pandas().array
+
+
+def _stored_numbers(cells: Cells) -> FloatArray:
+    numbers = np.array(cells.array.cast(pa.float64(), safe=False), dtype=float)
+    for text in cells.source.missing:
+        if text.lower().lstrip("+-") == "inf":
+            numbers[numbers == float(text)] = np.nan
+        numbers[numbers == read_number(text)[0]] = np.nan
+    infinite = np.flatnonzero(np.isinf(numbers))
+    if len(infinite):
+        value = numbers[infinite[0]]
+        problem = f"{value} is not a usable number. Read it as a gap with --missing={value}."
+        raise cells.source.fault(problem, row=int(cells.rows[infinite[0]]), column=cells.name)
+    return numbers
+
+
+def _stored_dates(cells: Cells) -> Any:
+    return cells.array.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)

@@ -1,0 +1,110 @@
+"""Writing results as CSV, TSV, xlsx or Parquet, a block of rows at a time."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+import pandas as pd
+import pyarrow as pa
+
+from pnml._files.atomic import atomic_write
+from pnml._files.source import PARQUET_SUFFIXES
+
+SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
+SHEET_CELL_CHARACTERS = 32_767
+_TEXT_SUFFIXES = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
+TABLE_SUFFIXES = (".csv", ".txt", ".tsv", ".xlsx", *PARQUET_SUFFIXES)
+_FORMULA = r"[=+\-@\t\r]"
+_HARMLESS = r"[-+]+|[-+]\d+(\.\d+)?([eE][-+]?\d+)?"
+
+
+def check_format(path: Path) -> None:
+    """Refuse a name that `write_table` could not serve, before any work is done."""
+    if path.suffix.lower() not in ("", *TABLE_SUFFIXES):
+        raise ValueError(f"{path}: results are written as .csv, .tsv, .xlsx or .parquet.")
+
+
+def write_table(frames: Iterable[pd.DataFrame], path: Path) -> None:
+    """Write the frames one below another, in the format that the name gives."""
+    check_format(path)
+    suffix = path.suffix.lower()
+    with atomic_write(path) as stream:
+        if suffix == ".xlsx":
+            _write_workbook(frames, stream, path)
+        elif suffix in PARQUET_SUFFIXES:
+            _write_parquet(frames, stream)
+        else:
+            write_text(frames, stream, delimiter=_TEXT_SUFFIXES[suffix])
+
+
+def write_text(frames: Iterable[pd.DataFrame], stream: BinaryIO, *, delimiter: str = ",") -> None:
+    """UTF-8 text, with an apostrophe before whatever a spreadsheet would run as a formula."""
+    for number, frame in enumerate(frames):
+        safe = frame.apply(_defuse)
+        header = _defuse(pd.Series(frame.columns)).tolist() if number == 0 else False
+        text = safe.to_csv(sep=delimiter, index=False, header=header, lineterminator="\n")
+        stream.write(text.encode())
+    stream.flush()
+
+
+def _defuse(column: pd.Series) -> pd.Series:
+    if not pd.api.types.is_string_dtype(column.dtype):
+        return column
+    text = column.astype("string").fillna("")
+    return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_HARMLESS), "'" + text)
+
+
+def _write_parquet(frames: Iterable[pd.DataFrame], stream: BinaryIO) -> None:
+    import pyarrow.parquet
+
+    with ExitStack() as stack:
+        writer = None
+        for frame in frames:
+            table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+            if writer is None:
+                writer = stack.enter_context(pyarrow.parquet.ParquetWriter(stream, table.schema))
+            writer.write_table(table.cast(writer.schema))
+
+
+def _write_workbook(frames: Iterable[pd.DataFrame], stream: BinaryIO, path: Path) -> None:
+    import xlsxwriter
+
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": scratch}) as book,
+    ):
+        sheet = book.add_worksheet("results")
+        sheet.freeze_panes(1, 0)
+        written = 0
+        for frame in frames:
+            if written == 0:
+                bold = book.add_format({"bold": True})
+                for position, name in enumerate(frame.columns):
+                    sheet.set_column(position, position, 60 if name == "reason" else 14)
+                    sheet.write_string(0, position, name, bold)
+            if written + len(frame) >= SHEET_ROWS or frame.shape[1] > SHEET_COLUMNS:
+                raise ValueError(
+                    f"{path}: a sheet holds {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns. "
+                    "Write .csv or .parquet instead."
+                )
+            for row in frame.itertuples(index=False, name=None):
+                written += 1
+                for position, value in enumerate(row):
+                    if pd.isna(value) or value == "":
+                        continue
+                    # A sheet keeps 15 digits of a number, and has no infinity.
+                    if type(value) is bool or isinstance(value, str) or abs(value) >= 1e15:
+                        if len(str(value)) > SHEET_CELL_CHARACTERS:
+                            raise ValueError(
+                                f"{path}, row {written + 1}: a cell is too long for a sheet. "
+                                "Write .csv or .parquet instead."
+                            )
+                        sheet.write_string(written, position, str(value))
+                    else:
+                        sheet.write_number(written, position, value)
+        sheet.autofilter(0, 0, written, sheet.dim_colmax or 0)

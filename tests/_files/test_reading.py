@@ -1,0 +1,301 @@
+import csv
+import datetime
+import io
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pnml._files import blocks, limits
+from pnml._files.quantities import read_date, read_number
+from pnml._files.reading import read_new, read_training
+from pnml._files.schema import Schema
+from pnml._files.source import Source
+
+ROWS = [
+    ["id", "age", "albumin", "site", "visit", "outcome"],
+    ["007", "61", "3.5", "Zürich", "2024-01-15", "alive"],
+    ["008", "45", "", "São Paulo", "2024-02-03", "dead"],
+    ["009", "70", "2.125", "Leeds, UK", "2023-11-30", "alive"],
+    ["010", "52", "-4.1", "Zürich", "", "dead"],
+    ["011", "38", "1250.5", "", "2024-05-06", "alive"],
+]
+EXPECTED = pd.DataFrame(
+    {
+        "age": [61.0, 45, 70, 52, 38],
+        "albumin": [3.5, np.nan, 2.125, -4.1, 1250.5],
+        "site": ["Zürich", "São Paulo", "Leeds, UK", "Zürich", None],
+        "visit": np.array(
+            ["2024-01-15", "2024-02-03", "2023-11-30", "NaT", "2024-05-06"], "datetime64[us]"
+        ),
+    }
+)
+
+
+def as_text(rows=ROWS, **options):
+    stream = io.StringIO()
+    csv.writer(stream, **{"lineterminator": "\n", **options}).writerows(rows)
+    return stream.getvalue()
+
+
+def changed(column, change, rows=ROWS):
+    position = rows[0].index(column)
+    return [rows[0]] + [[*r[:position], change(r[position]), *r[position + 1 :]] for r in rows[1:]]
+
+
+def dated(pattern):
+    def respell(cell):
+        return cell and datetime.date.fromisoformat(cell).strftime(pattern)
+
+    return as_text(changed("visit", respell))
+
+
+@pytest.fixture
+def notes():
+    return []
+
+
+@pytest.fixture
+def source(tmp_path, notes):
+    def make(content, name="table.csv", **options):
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return Source(path=tmp_path / name, say=notes.append, **options)
+
+    return make
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    stream = io.BytesIO()
+    book.save(stream)
+    return stream.getvalue()
+
+
+def new_rows(source, schema, **options):
+    with read_new(source, schema, **options) as new:
+        parts = list(new.blocks)
+    return pd.concat(part.features for part in parts), pd.concat(part.ids for part in parts)
+
+
+def assert_clean(features, ids):
+    assert ids.iloc[:, 0].tolist() == ["007", "008", "009", "010", "011"]
+    features = features.rename(columns=str.lower).reset_index(drop=True)
+    pd.testing.assert_frame_equal(features[EXPECTED.columns], EXPECTED)
+
+
+COMMAS = changed("albumin", lambda cell: cell.replace(".", ","))
+STORED = changed("albumin", lambda cell: float(cell) if cell else None, changed("age", int))
+STORED = changed("visit", lambda c: datetime.date.fromisoformat(c) if c else None, STORED)
+SAME = {
+    "clean": as_text(),
+    "semicolons": as_text(delimiter=";"),
+    "tabs": as_text(delimiter="\t"),
+    "decimal commas": as_text(COMMAS, delimiter=";"),
+    "quoted decimal commas": as_text(COMMAS),
+    "thousands commas": as_text().replace("1250.5", '"1,250.5"'),
+    "thousands points": as_text(COMMAS, delimiter=";").replace("1250", "1.250"),
+    "thousands spaces": as_text(COMMAS, delimiter=";").replace("1250", "1\xa0250"),
+    "minus sign": as_text().replace("-4.1", "\N{MINUS SIGN}4.1"),
+    "byte-order mark": as_text().encode("utf-8-sig"),
+    "cp1252": as_text().encode("cp1252"),
+    "utf-16": as_text(delimiter="\t").encode("utf-16"),
+    "crlf": as_text(lineterminator="\r\n"),
+    "cr": as_text(lineterminator="\r"),
+    "title": "Trial export\n\nTarget,outcome\n" + as_text(),
+    "padded title": "outcome;;;;;\n;;;;;\n" + as_text(COMMAS, delimiter=";"),
+    "blank rows": as_text([*ROWS[:3], [], [""] * 6, ["  "], *ROWS[3:], [], [""] * 6]),
+    "empty columns": as_text([[*row, "", ""] for row in ROWS]),
+    "unnamed index": as_text([[n or "", *row] for n, row in enumerate(ROWS)]),
+    "totals": as_text([*ROWS, ["Total", "266", "1252.025", "", "", ""]]),
+    "spaces": as_text([[f" {cell} " for cell in row] for row in ROWS]),
+    "header case": as_text([[name.upper() for name in ROWS[0]], *ROWS[1:]]),
+    "category case": as_text().replace("-4.1,Zürich", "-4.1,ZU\u0308RICH"),
+    "column order": as_text([row[::-1] for row in ROWS]),
+    **{
+        f"gap {gap}": as_text([[cell or gap for cell in row] for row in ROWS])
+        for gap in ["NA", "n/a", "NaN", "NULL", "#N/A", "?", "-", "."]
+    },
+    **{
+        f"dates {pattern}": dated(pattern)
+        for pattern in ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%y", "%B %d, %Y"]
+    },
+    "text.xlsx": workbook(data=ROWS),
+    "stored.XLSX": workbook(notes=[["About"]], data=[["Title"], *([None, *r] for r in STORED)]),
+    "stored.parquet": pd.DataFrame(STORED[1:], columns=ROWS[0]).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_an_ordinary_file_reads_like_a_clean_one(source, form):
+    schema = read_training(source(as_text()), target="outcome", ids=["id"]).schema
+    name = form if form.startswith(("text.", "stored.")) else "a #1 [*]? é.csv"
+    training = read_training(source(SAME[form], name), target="outcome", ids=["id"])
+    assert_clean(training.features, training.ids)
+    assert training.target.tolist() == ["alive", "dead", "alive", "dead", "alive"]
+    assert_clean(*new_rows(source(None, name), schema))
+
+
+REFUSED = {
+    "": "it is empty",
+    "x,y\n": "a header and no rows",
+    "x,outcom\n1,a\n": "no column 'y'",
+    'x,y\n"1,234",a\n2,b\n': r"row 2, column 'x': '1,234' is ambiguous.*--decimal",
+    'x,y\n1.5,a\n"1,234",b\n': r"row 3, column 'x': '1,234' is ambiguous",
+    "x;y\n1.234;a\n2;b\n": r"'1.234' is ambiguous",
+    "x,y\n01/02/2024,a\n03/04/2024,b\n": r"row 2, column 'x'.*01 February 2024.*--dates",
+    "x,y\n13/02/2024,a\n02/13/2024,b\n03/04/2024,b\n": "row 4.*ambiguous",
+    "x,y\n1,a\n<0.1,b\n<0.1,b\n": r"row 3, column 'x': '<0.1' is not a number.*--missing.*--text",
+    "x,y\n1,a\n2,b\n#DIV/0!,b\n": r"row 4, column 'x': '#DIV/0!' is not a number",
+    "x,y\n1,a\n2,b\ninf,b\n": "row 4.*not a number",
+    "x,y\n12%,a\n12,b\n": "row 3.*marked %",
+    "x,y\n2024-01-01,a\n2024-01-02,a\n2024-02-30,b\n": "row 4.*not a date",
+    "x,z,y\n1,2,a\n1,b\n": "row 3, column 'y'.*2 cells.*--pad-rows",
+    "x,z,y\n1,2,a\n1,2,5,b\n": "row 3.*4 cells",
+    'x,y,z\n1,a,"open\n2,b,c\n3,a,c\n': "row 2, column 'z'.*quotation mark",
+    "x,X ,y\n1,2,a\n": "row 1: columns 1 and 2 are both called.*--drop",
+    "x,y\n1,\n2,NA\n": "no row has a value",
+    "y\na\nb\n": "no column is left",
+    "A\nB\nC\nx;y\n1;a\n": "--delimiter ';'",
+    f"x,y\n{'a' * (limits.CELL_CHARACTERS + 1)},a\n": "row 2, column 'x'.*limit",
+    "x," * limits.COLUMNS + "y\n": "columns, and the limit",
+}
+
+
+@pytest.mark.parametrize("content", REFUSED, ids=range(len(REFUSED)))
+def test_what_is_ambiguous_is_refused_with_its_place(source, content):
+    with pytest.raises(ValueError, match=rf"table\.csv.*{REFUSED[content]}"):
+        read_training(source(content), target="y")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ('x,y\n"1,234",a\n2,b\n', {"decimal": ","}, [1.234, 2]),
+        ('x,y\n"1,234",a\n2,b\n', {"decimal": "."}, [1234, 2]),
+        ("x;z;y\n1,234;0,5;a\n2;1;b\n", {}, [1.234, 2]),
+        ("x,y\n1.234,a\n2,b\n", {}, [1.234, 2]),
+        ("x,y\n<0.1,a\n2,b\n-999,b\n", {"missing": ("<0.1", "-999")}, [np.nan, 2, np.nan]),
+        ("y,x\na,1\nb\n", {"pad_rows": True}, [1, np.nan]),
+        ("x,y\n12%,a\n50 %,b\n", {}, [0.12, 0.5]),
+        ('x,y\n"$1,200.50",a\n-$3,b\n', {}, [1200.5, -3]),
+        ("x,y\n01/02/2024,a\n", {"dates": "day-first"}, [pd.Timestamp("2024-02-01")]),
+        (
+            "x,y\n01/02/2024 1:30 PM,a\n",
+            {"dates": "month-first"},
+            [pd.Timestamp("2024-01-02 13:30")],
+        ),
+        ("x,y\n2024-01-02T03:00+02:00,a\n", {}, [pd.Timestamp("2024-01-02 01:00")]),
+        ("A\nB\nC\nx;y\n1;a\n", {"delimiter": ";"}, [1]),
+        ("x,y\nЖук,a\n".encode("koi8-r"), {"encoding": "koi8-r"}, ["Жук"]),
+        ("x,y\n+,a\n-,b\nNone,b\n", {}, ["+", "-", "None"]),
+        ("x,y\n02139,a\n10001,b\n", {}, ["02139", "10001"]),
+    ],
+)
+def test_an_option_or_other_cells_settle_the_reading(source, content, options, expected):
+    values = read_training(source(content, **options), target="y").features["x"]
+    np.testing.assert_equal(values.tolist(), expected)
+
+
+def test_text_keeps_cells_as_typed(source):
+    training = read_training(source("x,y\nAa,1\naa,2\nNA,3\n"), target="y", text=["X"])
+    assert training.features["x"].tolist() == ["Aa", "aa", "NA"]
+
+
+def test_labels_may_mix_numbers_and_words(source):
+    table = source("x,y\n1,1\n2,2\n3,3a\n")
+    assert read_training(table, target="y", task="classification").target.tolist() == [
+        "1",
+        "2",
+        "3a",
+    ]
+
+
+def test_every_choice_is_said_aloud(source, notes):
+    content = "Title,,\nx,gap,y\nZürich,,a\n\nZÜRICH,,b\nZürich,,\n".encode("cp1252")
+    assert len(read_training(source(content), target="y").features) == 2
+    said = "\n".join(notes)
+    for fact in ["--encoding", "header is row 2", "1 blank row", "'y': row 6", "'ZÜRICH'", "'gap'"]:
+        assert fact in said
+
+
+def test_new_rows_take_the_training_types_and_conventions(source):
+    training = read_training(
+        source("stage;dose;day;y\n2a;0,5;13/01/2024;a\nIII;1;;b\n"), target="y"
+    )
+    schema = Schema.from_json(training.schema.to_json())
+    features, _ = new_rows(source("day;note;DOSE;stage\n01/02/2024;hm;1,250;4\n"), schema)
+    assert features.iloc[0].tolist() == ["4", 1.25, pd.Timestamp("2024-02-01")]
+    with pytest.raises(ValueError, match="row 2, column 'dose': 'high' is not a number"):
+        new_rows(source("day,dose,stage\n,high,4\n"), schema)
+    with pytest.raises(ValueError, match=r"no column 'dose'\. Did you mean 'doses'\?"):
+        new_rows(source("day,doses,stage\n,1,4\n"), schema)
+
+
+@pytest.mark.parametrize("form", ["decimal commas", "stored.parquet"])
+def test_the_size_of_a_block_changes_nothing(source, monkeypatch, form):
+    schema = read_training(source(as_text()), target="outcome", ids=["id"]).schema
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 1)
+    assert_clean(*new_rows(source(SAME[form], form), schema))
+
+
+def test_a_folder_of_parquet_files_is_read_in_order(source, tmp_path):
+    (tmp_path / "parts").mkdir()
+    for number in range(12):
+        frame = pd.DataFrame({"x": [number], "y": ["a"]})
+        frame.to_parquet(tmp_path / f"parts/part.{number}.parquet")
+    assert read_training(source(None, "parts"), target="y").features["x"].tolist() == [*range(12)]
+
+
+def test_a_choice_of_sheets_is_left_to_the_user(source):
+    content = workbook(first=[["x", "y"], [1, "a"]], second=[["x", "y"], [2, "a"]])
+    with pytest.raises(ValueError, match=r"'first', 'second'.*--sheet"):
+        read_training(source(content, "b.xlsx"), target="y")
+    with pytest.raises(ValueError, match="no sheet 'third'"):
+        read_training(source(content, "b.xlsx", sheet="third"), target="y")
+    chosen = read_training(source(content, "b.xlsx", sheet="Second"), target="y")
+    assert chosen.features["x"].tolist() == [2]
+
+
+def test_a_workbook_that_misstates_its_size_is_read_whole(source):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(SAME["text.xlsx"])) as old, zipfile.ZipFile(stream, "w") as new:
+        assert b'ref="A1:F6"' in old.read("xl/worksheets/sheet1.xml")
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'ref="A1:F6"', b'ref="A1:F3"'))
+    assert len(read_training(source(stream.getvalue(), "b.xlsx"), target="outcome").target) == 5
+
+
+def test_a_workbook_past_the_limit_is_refused(source, monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
+    with pytest.raises(ValueError, match="unpacks to"):
+        read_training(source(SAME["text.xlsx"], "b.xlsx"), target="outcome")
+
+
+@pytest.mark.parametrize("name", ["text.xlsx", "stored.parquet"])
+def test_a_damaged_file_is_named(source, name):
+    with pytest.raises(ValueError, match=f"{name}: not a readable"):
+        read_training(source(SAME[name][:-40], name), target="outcome")
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False))
+def test_a_printed_number_reads_back_under_its_own_convention(number):
+    text = f"{number:,}"
+    assert read_number(text)[0] == number
+    assert read_number(text.translate(str.maketrans(".,", ",.")))[1] == number
+
+
+@given(st.dates(datetime.date(1900, 1, 1), datetime.date(2100, 1, 1)))
+def test_a_printed_date_reads_back_under_its_own_convention(day):
+    seconds = (day - datetime.date(1970, 1, 1)).total_seconds()
+    assert read_date(f"{day:%d/%m/%Y}")[0] == read_date(f"{day:%m-%d-%Y}")[1] == seconds
+    assert read_date(f"{day:%d %b %Y}") == read_date(str(day)) == (seconds, seconds)

@@ -1,0 +1,59 @@
+import csv
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from pnml._files import writing
+from pnml._files.writing import write_table
+
+FRAME = pd.DataFrame({"id": ["x007", "é,\"'", "a\nb"], "p": [0.1, 1e-12, 1 / 3], "n": [1, 2, 3]})
+FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "{=1}", "mailto:x"]
+READERS = {
+    "csv": pd.read_csv,
+    "tsv": lambda path: pd.read_csv(path, sep="\t"),
+    "xlsx": pd.read_excel,
+    "parquet": pd.read_parquet,
+}
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_blocks_read_back_as_one_table(tmp_path, suffix):
+    path = tmp_path / f"out.{suffix}"
+    write_table([FRAME[:1], FRAME[1:]], path)
+    pd.testing.assert_frame_equal(READERS[suffix](path), FRAME)
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_an_interruption_leaves_the_earlier_output(tmp_path, suffix):
+    def frames():
+        yield FRAME
+        raise KeyboardInterrupt
+
+    path = tmp_path / f"out.{suffix}"
+    path.write_text("earlier")
+    with pytest.raises(KeyboardInterrupt):
+        write_table(frames(), path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_workbook_holds_text_as_text(tmp_path):
+    texts = [*FORMULAS[:4], *FORMULAS[5:], "007"]
+    write_table([pd.DataFrame({"=name": texts})], tmp_path / "out.xlsx")
+    cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
+    assert [(cell.value, cell.data_type) for cell in cells] == [(t, "s") for t in ["=name", *texts]]
+
+
+def test_text_files_defuse_formulas_and_nothing_else(tmp_path):
+    plain = ["-1", "+", "007", "a=b"]
+    write_table([pd.DataFrame({"=name": [*FORMULAS[:5], *plain]})], tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(newline="") as stream:
+        cells = [cell for (cell,) in csv.reader(stream)]
+    assert cells == [*(f"'{text}" for text in ["=name", *FORMULAS[:5]]), *plain]
+
+
+def test_rows_that_a_sheet_cannot_hold_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "SHEET_ROWS", 3)
+    with pytest.raises(ValueError, match="a sheet holds"):
+        write_table([FRAME], tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())
