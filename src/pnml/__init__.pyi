@@ -11,6 +11,7 @@ from ._files.saving import save as save
 from ._learners.assess import assess as assess
 from ._learners.classifier import PNMLClassifier as PNMLClassifier
 from ._learners.regressor import PNMLRegressor as PNMLRegressor
+from ._learners.twice_universal import TwiceUniversalAssessment as TwiceUniversalAssessment
 from ._learners.twice_universal import TwiceUniversalClassifier as TwiceUniversalClassifier
 from ._tables.classifier import TableClassifier as TableClassifier
 from ._tables.regressor import TableRegressor as TableRegressor
