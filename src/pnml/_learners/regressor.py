@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pandas import isna
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from pnml._core.arrays import FloatArray, Rows
 from pnml._core.assessment import index_of
@@ -24,7 +25,7 @@ from pnml.models._linear import Linear
 from pnml.models._regression import RegressionGenie, RegressionModel, RegressionSet
 
 _CONFORMITIES = {"studentized": studentized_reach, "residual": residual_reach}
-# Sums of squares of larger values overflow.
+# Sums of squares overflow beyond this, and vanish below its inverse.
 _LARGEST = 1e100
 
 
@@ -212,13 +213,11 @@ class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise ValueError("PNMLRegressor requires y to be passed, but the target y is None.")
         with AssessingClassifier._all_or_nothing(self):
-            rows = validate_data(self, X, dtype=np.float64, order="C", copy=True)
-            y = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y")
-            y = column_or_1d(y, warn=True)
+            rows, y = inputs.checked_rows(self, model, X, fitting=True), _checked_targets(y)
             if len(y) != len(rows):
                 raise ValueError(f"X has {len(rows)} rows, but y has {len(y)} targets.")
-            if max(rows.max(), -rows.min(), np.abs(y).max()) > _LARGEST:
-                raise ValueError(f"X or y has values beyond {_LARGEST:g}. Change their units.")
+            _check_units(rows, "X")
+            _check_units(y, "y")
             weights = inputs.checked_weights(sample_weight, len(y))
             self._given = training = RegressionSet(rows, y, weights)
             if not weights.all():
@@ -301,6 +300,30 @@ def _intervals(
         reach[bounded] = reach_of(genie.training_fit, weights, influence, leverage[bounded], needed)
     ends: FloatArray = mean[:, None] + reach * [-1, 1]
     return ends
+
+
+def _checked_targets(y: Any) -> FloatArray:
+    given = np.asarray(y)
+    try:
+        if given.dtype.kind in "Mm":  # NumPy would count them in a unit that nobody chose
+            raise TypeError("it holds dates or durations")
+        if given.dtype.kind in "OSU":
+            y = np.where(isna(given), np.nan, given.astype(object)).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"y must hold numbers ({error}). To predict labels, use PNMLClassifier."
+        ) from None
+    y = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y")
+    targets: FloatArray = column_or_1d(y, warn=True)
+    return targets
+
+
+def _check_units(values: FloatArray, name: str) -> None:
+    size = max(values.max(), -values.min())
+    if size > _LARGEST or 0 < size < 1 / _LARGEST:
+        raise ValueError(
+            f"The values of {name} reach {size:g}, which cannot be squared. Change their units."
+        )
 
 
 def _check_no_overflow(values: FloatArray) -> None:
