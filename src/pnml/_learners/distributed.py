@@ -8,6 +8,7 @@ from uuid import uuid4
 
 import cloudpickle
 import dask.array as da
+import dask.config
 import dask.dataframe as dd
 import pandas as pd
 from dask.delayed import delayed
@@ -57,14 +58,27 @@ def _map_blocks(function: Work, shared: Any, array: Any, meta: pd.DataFrame) -> 
     if not frames:
         return dd.from_pandas(meta, npartitions=1)
     divisions = None if math.isnan(array.shape[0]) else (*starts[:-1], starts[-1] - 1)
-    return dd.from_delayed(frames, meta=meta, divisions=divisions, verify_meta=False)
+    with dask.config.set({"dataframe.convert-string": False}):  # it would turn dates into text
+        return dd.from_delayed(frames, meta=meta, divisions=divisions, verify_meta=False)
 
 
 def _on_part(part: Rows, state: Any, function: Work, dtypes: dict[Any, Any]) -> pd.DataFrame:
     if part.shape[0] == 0:
         empty = pd.DataFrame(columns=list(dtypes), index=getattr(part, "index", None))
         return empty.astype(dtypes)
-    return function(state, part).astype(dtypes)
+    return function(state, _with_plain_gaps(part)).astype(dtypes)
+
+
+def _with_plain_gaps(part: Rows) -> Rows:
+    """Dask marks gaps in text with NA, which scikit-learn's encoders would take for a category
+    that they never saw. Mark them with NaN, as pandas does."""
+    if not isinstance(part, pd.DataFrame):
+        return part
+    part = part.copy(deep=False)
+    for place, (_, column) in enumerate(list(part.items())):
+        if isinstance(column.dtype, pd.StringDtype) and column.dtype.na_value is pd.NA:
+            part.isetitem(place, column.to_numpy(dtype=object, na_value=math.nan))
+    return part
 
 
 def _numbered(frame: pd.DataFrame, start: int) -> pd.DataFrame:
