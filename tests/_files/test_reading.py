@@ -113,6 +113,10 @@ SAME = {
     "cr": as_text(lineterminator="\r"),
     "title": "Trial export\n\nTarget,outcome\n" + as_text(),
     "padded title": "outcome;;;;;\n;;;;;\n" + as_text(COMMAS, delimiter=";"),
+    "title over semicolons": "Trial, 2024\nA, B\nC\n\n" + as_text(COMMAS, delimiter=";"),
+    "title over quoted tabs": "A\nB\nC\n" + as_text(delimiter="\t", quoting=csv.QUOTE_ALL),
+    "title over tabs": "A\nB\nC\n" + as_text(delimiter="\t"),
+    "delimiter line": "sep=;\n" + as_text(delimiter=";"),
     "blank rows": as_text([*ROWS[:3], [], [""] * 6, ["  "], *ROWS[3:], [], [""] * 6]),
     "empty columns": as_text([[*row, "", ""] for row in ROWS]),
     "unnamed index": as_text([[n or "", *row] for n, row in enumerate(ROWS)]),
@@ -165,7 +169,6 @@ REFUSED = {
     "x,X ,y\n1,2,a\n": "row 1: columns 1 and 2 are both called.*--drop",
     "x,y\n1,\n2,NA\n": "no row has a value",
     "y\na\nb\n": "no column is left",
-    "A\nB\nC\nx;y\n1;a\n": "--delimiter ';'",
     f"x,y\n{'a' * (limits.CELL_CHARACTERS + 1)},a\n": "row 2, column 'x'.*limit",
     "x," * limits.COLUMNS + "y\n": "columns, and the limit",
 }
@@ -185,6 +188,7 @@ def test_what_is_ambiguous_is_refused_with_its_place(source, content):
         ("x;z;y\n1,234;0,5;a\n2;1;b\n", {}, [1.234, 2]),
         ("x,y\n1.234,a\n2,b\n", {}, [1.234, 2]),
         ("x,y\n<0.1,a\n2,b\n-999,b\n", {"missing": ("<0.1", "-999")}, [np.nan, 2, np.nan]),
+        ("x,y\n-999.000,a\n2.5,b\n", {"missing": ("-999",)}, [np.nan, 2.5]),
         ("y,x\na,1\nb\n", {"pad_rows": True}, [1, np.nan]),
         ("x,y\n12%,a\n50 %,b\n", {}, [0.12, 0.5]),
         ('x,y\n"$1,200.50",a\n-$3,b\n', {}, [1200.5, -3]),
@@ -196,7 +200,7 @@ def test_what_is_ambiguous_is_refused_with_its_place(source, content):
         ),
         ("x,y\n2024-01-02T03:00+02:00,a\n", {}, [pd.Timestamp("2024-01-02 01:00")]),
         ("A\nB\nC\nx;y\n1;a\n", {"delimiter": ";"}, [1]),
-        ("x,y\nЖук,a\n".encode("koi8-r"), {"encoding": "koi8-r"}, ["Жук"]),
+        ("x,y\nЖизнь,a\n".encode("koi8-r"), {"encoding": "koi8-r"}, ["Жизнь"]),
         ("x,y\n+,a\n-,b\nNone,b\n", {}, ["+", "-", "None"]),
         ("x,y\n02139,a\n10001,b\n", {}, ["02139", "10001"]),
     ],
@@ -204,6 +208,17 @@ def test_what_is_ambiguous_is_refused_with_its_place(source, content):
 def test_an_option_or_other_cells_settle_the_reading(source, content, options, expected):
     values = read_training(source(content, **options), target="y").features["x"]
     np.testing.assert_equal(values.tolist(), expected)
+
+
+def test_a_wrong_delimiter_is_kept_and_the_right_one_named(source):
+    with pytest.raises(ValueError, match="Try --delimiter tab"):
+        read_training(source("x\ty\n1\ta\n", delimiter=";"), target="y")
+
+
+def test_a_gap_in_a_file_of_one_column_keeps_its_row(source):
+    schema = read_training(source("x,y\n1,a\n"), target="y").schema
+    features, _ = new_rows(source('x\n1\n""\n\n3\n'), schema)
+    np.testing.assert_equal(features["x"].tolist(), [1, np.nan, 3])
 
 
 def test_text_keeps_cells_as_typed(source):

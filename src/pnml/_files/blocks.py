@@ -107,7 +107,8 @@ def _data_rows(source: Source, header: Header) -> Iterator[NumberedRow]:
     stray: set[int] = set()
     blank, previous = 0, header.row
     for number, cells in enumerate(header.body.rows, start=header.row + 1):
-        if not any(map(_is_filled, cells)):
+        # In a file of one column, programs write a gap as "", to tell it from a blank line.
+        if not any(map(_is_filled, cells)) and not (delimiter and width == 1 and cells == [""]):
             continue
         blank, previous = blank + number - previous - 1, number
         if delimiter:
@@ -162,7 +163,7 @@ def _without_totals(source: Source, rows: Iterator[NumberedRow]) -> Iterator[Num
         if held:
             yield held
             held = None
-        label = str(next(filter(_is_filled, cells))).strip(" :").lower()
+        label = str(next(filter(_is_filled, cells), "")).strip(" :").lower()
         starts += label in _TOTALS
         if label in _TOTALS and starts == 1:
             held = number, cells

@@ -6,7 +6,7 @@ import re
 import sys
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,12 +29,14 @@ class Grid:
     sheet: str | None = None
     hidden: bool = False
     delimiter: str | None = None
+    split_by: Callable[[str], Grid] | None = None  # the same text again, with this delimiter
 
 
 @contextmanager
 def open_text(source: Source) -> Iterator[list[Grid]]:
     """Delimited text. frictionless finds the encoding and the delimiter."""
-    from frictionless import Detector, Dialect, FrictionlessException
+    from frictionless import Detector, Dialect, FrictionlessException, Schema
+    from frictionless.fields import AnyField
     from frictionless.formats import CsvControl
     from frictionless.resources import TableResource
 
@@ -44,24 +46,33 @@ def open_text(source: Source) -> Iterator[list[Grid]]:
     if suffix in _ARCHIVES:
         raise source.fault("it is compressed. Unpack it, or pipe it in and give - as its name.")
 
-    options = {"delimiter": source.delimiter} if source.delimiter else {}
-    control = CsvControl(skip_initial_space=True, **options)
-    try:
-        with ExitStack() as stack:
-            resource = TableResource(
-                data=_bytes_of(source, stack),
-                format="csv",
-                encoding=source.encoding,
-                dialect=Dialect(header=False, controls=[control]),
-                detector=Detector(field_type="any", sample_size=1, buffer_size=2**20),
+    stack = ExitStack()
+    piped = _piped_bytes(source)
+
+    def split_by(delimiter: str | None) -> Grid:
+        options = {"delimiter": delimiter} if delimiter else {}
+        control = CsvControl(skip_initial_space=True, **options)
+        resource = TableResource(
+            data=stack.enter_context(source.path.open("rb")) if piped is None else piped,
+            format="csv",
+            encoding=source.encoding,
+            dialect=Dialect(header=False, controls=[control]),
+            # Only cells are read. Without a schema it would infer one, slowly on a wide file.
+            schema=Schema(fields=[AnyField(name="cell")]),
+            detector=Detector(sample_size=1, buffer_size=2**20),
+        )
+        stack.enter_context(resource)
+        if not resource.encoding.startswith("utf-8"):
+            source.note(
+                f"read as {resource.encoding} text. If letters look wrong, "
+                f"name the encoding with {source.flag('encoding')}."
             )
-            stack.enter_context(resource)
-            if not resource.encoding.startswith("utf-8"):
-                source.note(
-                    f"read as {resource.encoding} text. If letters look wrong, "
-                    f"name the encoding with {source.flag('encoding')}."
-                )
-            yield [Grid(resource.cell_stream, delimiter=control.delimiter)]
+        again = None if delimiter else split_by
+        return Grid(resource.cell_stream, delimiter=control.delimiter, split_by=again)
+
+    try:
+        with stack:
+            yield [split_by(source.delimiter)]
     except FrictionlessException as error:
         raise source.fault(
             f"cannot be read as text ({error.error.note}). Name its encoding with "
@@ -70,12 +81,11 @@ def open_text(source: Source) -> Iterator[list[Grid]]:
         ) from error
 
 
-def _bytes_of(source: Source, stack: ExitStack) -> Any:
+def _piped_bytes(source: Source) -> bytes | None:
+    """All that a pipe holds, since frictionless reads the start twice. None for a file."""
     if source.path == STANDARD_STREAM:
         return sys.stdin.buffer.read()
-    stream = stack.enter_context(source.path.open("rb"))
-    # frictionless reads the start twice, which a pipe does not allow.
-    return stream if source.path.is_file() else stream.read()
+    return None if source.path.is_file() else source.path.read_bytes()
 
 
 @contextmanager

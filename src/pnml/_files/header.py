@@ -10,7 +10,7 @@ from typing import Any
 from pnml._files import limits
 from pnml._files.formats import Grid
 from pnml._files.source import SPELLED, Source
-from pnml._files.words import counted, fold, listing, quote, suggestion, tidy
+from pnml._files.words import counted, fold, listing, suggestion, tidy
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Header:
     names: list[str]
     row: int
     matches: int
-    top: list[list[str]]  # the first rows of the grid, as text
+    top: list[list[Any]]  # the first rows of the grid
     body: Grid
 
 
@@ -32,7 +32,10 @@ def find_header(source: Source, grids: list[Grid], wanted: Sequence[str]) -> Hea
         raise source.fault("it is empty.")
     header = max(headers, key=lambda header: header.matches)
     if wanted and not header.matches:
-        raise _no_header(source, header, wanted)
+        mark = _delimiter_of_header(header, wanted)
+        if mark and grids[0].split_by:
+            return find_header(source, [grids[0].split_by(mark)], wanted)
+        raise _no_header(source, header, wanted[0], mark)
     rivals = [other.body.sheet for other in headers if other.matches == header.matches]
     if len(rivals) > 1:
         raise source.fault(
@@ -41,7 +44,7 @@ def find_header(source: Source, grids: list[Grid], wanted: Sequence[str]) -> Hea
         )
     if len(grids) > 1:
         source.note(f"reading sheet {header.body.sheet!r}.")
-    above = sum(any(cells) for cells in header.top[: header.row - 1])
+    above = sum(any(str(cell).strip() for cell in row) for row in header.top[: header.row - 1])
     if above:
         source.note(f"the header is row {header.row}; skipped {counted(above, 'row')} above it.")
     return header
@@ -106,24 +109,33 @@ def _best_row(source: Source, grid: Grid, wanted: Sequence[str]) -> Header:
         words = sum(any(map(str.isalpha, cell)) for cell in filled)
         scores.append((len(keys & filled), words if keys else sum(map(bool, cells))))
     if not any(map(any, top)):
-        return Header([], 0, 0, top, grid)
+        return Header([], 0, 0, rows, grid)
     best = max((number for number, cells in enumerate(top) if any(cells)), key=scores.__getitem__)
     names = top[best][: max(position for position, name in enumerate(top[best]) if name) + 1]
     body = Grid(chain(rows[best + 1 :], grid.rows), grid.sheet, delimiter=grid.delimiter)
-    return Header(names, best + 1, scores[best][0], top, body)
+    return Header(names, best + 1, scores[best][0], rows, body)
 
 
-def _no_header(source: Source, header: Header, wanted: Sequence[str]) -> ValueError:
-    name = wanted[0]
-    for number, cells in enumerate(header.top, start=1):
-        for cell in cells:
-            for mark in ";,|\t":
-                if header.body.delimiter and fold(name) in map(fold, cell.split(mark)):
-                    return source.fault(
-                        f"{quote(cell)} was read as one cell. If {mark!r} separates the "
-                        f"columns, say so with {source.flag('delimiter', SPELLED.get(mark, mark))}.",
-                        row=number,
-                    )
-    widest = max(sum(map(bool, cells)) for cells in header.top)
-    likely = next(cells for cells in header.top if 2 * sum(map(bool, cells)) > widest)
+def _delimiter_of_header(header: Header, wanted: Sequence[str]) -> str | None:
+    """The mark beside the wanted names, if they lie inside a cell.
+
+    A title, or decimal commas, can make another mark look like the delimiter.
+    """
+    keys = {fold(name) for name in wanted}
+    for mark in ";\t,|":
+        parts = (part for cells in header.top for cell in cells for part in str(cell).split(mark))
+        if any(fold(part.strip(' "')) in keys for part in parts):
+            return mark
+    return None
+
+
+def _no_header(source: Source, header: Header, name: str, mark: str | None) -> ValueError:
+    if mark and header.body.delimiter:
+        return source.fault(
+            f"there is no column {name!r} when {header.body.delimiter!r} separates the columns. "
+            f"Try {source.flag('delimiter', SPELLED.get(mark, mark))}."
+        )
+    rows = [[tidy(str(cell)) for cell in cells] for cells in header.top]
+    widest = max(sum(map(bool, cells)) for cells in rows)
+    likely = next(cells for cells in rows if 2 * sum(map(bool, cells)) > widest)
     return source.fault(f"there is no column {name!r}. {suggestion(name, likely)}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from pnml._files.blocks import block_rows, open_table
 from pnml._files.cells import Block, Cells
 from pnml._files.header import locate
 from pnml._files.kinds import infer_kind, learn_categories
-from pnml._files.schema import Column, Schema
+from pnml._files.quantities import read_number
+from pnml._files.schema import UNNAMED, Column, Schema
 from pnml._files.source import Source
 from pnml._files.values import Converter, categories_of
 from pnml._files.words import GAPS, counted, fold, listing
@@ -43,6 +45,24 @@ class NewRows:
     length: int | None  # known in advance only for Parquet
 
 
+@dataclass(frozen=True)
+class Plan:
+    """Which columns of a file of new rows to read, and as what."""
+
+    source: Source
+    columns: tuple[Column, ...]
+    ids: tuple[str, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*(column.name for column in self.columns), *self.ids]))
+
+    def convert(self, block: Block, converter: Converter) -> Rows:
+        pairs = [(column, block.cells(self.source, column.name)) for column in self.columns]
+        features = _frame(converter.convert(pairs), block.rows)
+        return Rows(features=features, ids=_ids(self.source, block, self.ids))
+
+
 def read_training(
     source: Source,
     *,
@@ -59,6 +79,8 @@ def read_training(
         distinct = list({fold(name): name for name in table.names}.values())
         target = distinct[locate(source, distinct, [target])[target]]
         locate(source, distinct, [*drop, *text])
+        if source.role == "first":  # it is the new rows that need names
+            ids = [name for name in ids if fold(name) in map(fold, distinct)]
         ids = [distinct[position] for position in locate(source, distinct, ids).values()]
         unused = {"", *(fold(name) for name in (target, *ids, *drop))}
         names = [name for name in distinct if fold(name) not in unused]
@@ -97,18 +119,16 @@ def read_training(
 
 @contextmanager
 def read_new(source: Source, schema: Schema, *, ids: Sequence[str] = ()) -> Iterator[NewRows]:
-    """Open new rows to be read in blocks. Without `ids`, those of training serve if present."""
-    source = with_saved_gaps(source, schema)
-    names = [column.name for column in schema.columns]
-    with open_table(source, names) as table:
-        ids = id_columns(source, schema, table.names, ids)
-        wanted = list(dict.fromkeys([*names, *ids]))
-        converter = Converter(source, table.delimiter, training=False)
+    """Open new rows to be read in blocks. The first is read at once, so that its faults show."""
+    named = [column.name for column in schema.columns if column.name != UNNAMED]
+    with open_table(source, named) as table:
+        plan = plan_new(source, schema, table.names, ids)
+        converter = Converter(plan.source, table.delimiter, training=False)
 
         def blocks() -> Iterator[Rows]:
             empty = None
-            for block in table.blocks(wanted, block_rows(len(table.names))):
-                rows = convert_block(source, schema, ids, block, converter)
+            for block in table.blocks(plan.names, block_rows(len(table.names))):
+                rows = plan.convert(block, converter)
                 blank = rows.features.isna().all()
                 empty = blank if empty is None else empty & blank
                 yield rows
@@ -117,33 +137,41 @@ def read_new(source: Source, schema: Schema, *, ids: Sequence[str] = ()) -> Iter
             if empty.any():
                 source.note(f"no row has a value for {listing(empty.index[empty])}.")
 
-        yield NewRows(blocks=blocks(), length=table.length)
+        rest = blocks()
+        yield NewRows(blocks=chain([next(rest)], rest), length=table.length)
 
 
-def with_saved_gaps(source: Source, schema: Schema) -> Source:
-    """The source, also taking as gaps whatever --missing named in training."""
-    return replace(source, missing=(*schema.missing, *source.missing))
+def plan_new(source: Source, schema: Schema, header: Sequence[str], ids: Sequence[str]) -> Plan:
+    """Match a model's columns to a header. Without `ids`, those of training serve if present."""
+    present = {fold(name) for name in header}
+    if not ids:
+        ids = [name for name in schema.ids if fold(name) in present]
+        if absent := [name for name in schema.ids if name not in ids]:
+            source.note(f"there is no id column {listing(absent)}, so the results go without it.")
+    spoken_for = {"", *map(fold, [*ids, schema.target or "", *(c.name for c in schema.columns)])}
+    spare = [name for name in header if fold(name) not in spoken_for]
+    columns = schema.columns
+    if columns[0].name == UNNAMED:
+        columns, spare = _by_position(source, columns, spare), []
+    source = replace(source, missing=(*schema.missing, *source.missing))
+    plan = Plan(source, columns, tuple(dict.fromkeys(ids)))
+    locate(source, header, plan.names)
+    if spare:
+        source.note(f"not using {counted(len(spare), 'extra column')}: {listing(spare)}.")
+    return plan
 
 
-def id_columns(
-    source: Source, schema: Schema, names: Sequence[str], ids: Sequence[str]
-) -> list[str]:
-    """The columns to copy into the results."""
-    if ids:
-        return list(dict.fromkeys(ids))
-    present = {fold(name) for name in names}
-    absent = [name for name in schema.ids if fold(name) not in present]
-    if absent:
-        source.note(f"there is no id column {listing(absent)}, so the results go without it.")
-    return [name for name in schema.ids if name not in absent]
-
-
-def convert_block(
-    source: Source, schema: Schema, ids: Sequence[str], block: Block, converter: Converter
-) -> Rows:
-    """Give a block of new rows the types of the training columns."""
-    pairs = [(column, block.cells(source, column.name)) for column in schema.columns]
-    return Rows(features=_frame(converter.convert(pairs), block.rows), ids=_ids(source, block, ids))
+def _by_position(source: Source, columns: Sequence[Column], names: list[str]) -> tuple[Column, ...]:
+    if len(names) != len(columns):
+        raise source.fault(
+            f"the model was fitted on {counted(len(columns), 'column')} without names, and this "
+            f"file has {len(names)}. Name any others in --id."
+        )
+    counting = [str(position) for position in range(len(names))]
+    if names != counting and all(np.isfinite(read_number(name)).any() for name in names):
+        raise source.fault("the first row holds numbers. Put a row of names above it.")
+    source.note("the model was fitted without column names, so columns are taken in order.")
+    return tuple(replace(column, name=name) for column, name in zip(columns, names, strict=True))
 
 
 def _describe(cells: Cells, *, as_typed: bool, task: str | None) -> Column:

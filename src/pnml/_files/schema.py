@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 Kind = Literal["number", "date", "text"]
+# The name of each column of a model that was fitted on an array. They are matched by position.
+UNNAMED = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,9 +23,10 @@ from pnml._files.quantities import (
 )
 from pnml._files.schema import Column
 from pnml._files.source import Source
-from pnml._files.words import GAPS, counted, fold, quote
+from pnml._files.words import GAPS, counted, fold, quote, tidy
 
 _FLAGS = {"number": "--decimal", "date": "--dates"}
+_INFINITIES = ("inf", "+inf", "-inf")
 
 
 class Converter:
@@ -74,7 +75,7 @@ class Converter:
             column = replace(column, symbol=self._symbol(column, cells))
         column, values = self._settle(column, cells, in_file[column.kind])
         if column.kind == "number":
-            return column, values[cells.codes]
+            return column, _without_codes(self._source, values)[cells.codes]
         if any(map(has_short_year, cells.texts)):
             span = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
             self._say_once(f"reading two-digit years as {span}.", column.name)
@@ -214,19 +215,24 @@ class Converter:
 
 def categories_of(column: Column, cells: Cells) -> Any:
     """The cells as text, each known category in the spelling that the model has for it."""
-    key = str if column.as_typed else fold
+    key = tidy if column.as_typed else fold
     known = {key(category): category for category in column.categories}
     gaps = cells.gaps([""] if column.as_typed else GAPS)
     spellings = [known.get(key(text), None if fold(text) in gaps else text) for text in cells.texts]
     return pa.array(spellings, pa.large_string()).take(cells.codes).to_pandas().array
 
 
+def _without_codes(source: Source, numbers: FloatArray) -> FloatArray:
+    """A number in --missing is a gap however it is written: -999 is also -999.000."""
+    for text in source.missing:
+        point, comma = (float(text),) * 2 if text.lower() in _INFINITIES else read_number(text)
+        numbers = np.where(numbers == (comma if np.isnan(point) else point), np.nan, numbers)
+    return numbers
+
+
 def _stored_numbers(cells: Cells) -> FloatArray:
     numbers = np.array(cells.array.cast(pa.float64(), safe=False), dtype=float)
-    for text in cells.source.missing:
-        if text.lower().lstrip("+-") == "inf":
-            numbers[numbers == float(text)] = np.nan
-        numbers[numbers == read_number(text)[0]] = np.nan
+    numbers = _without_codes(cells.source, numbers)
     infinite = np.flatnonzero(np.isinf(numbers))
     if len(infinite):
         value = numbers[infinite[0]]

@@ -1,0 +1,42 @@
+"""How a command ends: a sentence and an exit code, in place of a traceback."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pnml._cli import messages
+
+BAD_INPUT = 2
+INTERRUPTED = 130  # as a shell reports Ctrl-C
+READER_LEFT = 141  # as a shell reports a broken pipe
+
+
+@contextmanager
+def exit_codes() -> Iterator[None]:
+    """Run a command, with its warnings and errors as messages on standard error."""
+    messages.remarks.clear()
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: messages.warn(str(message))
+            yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes standard output once more as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(READER_LEFT)
+    except KeyboardInterrupt:
+        messages.say("Interrupted.")
+        sys.exit(INTERRUPTED)
+    except (ValueError, OSError, MemoryError, ImportError) as error:
+        messages.error(_explain(error))
+        sys.exit(BAD_INPUT)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "there is not enough memory. Use fewer training rows, columns or categories."
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

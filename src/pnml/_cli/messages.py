@@ -1,0 +1,70 @@
+"""Everything that goes to standard error: notes, warnings, errors and progress."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+_console = Console(stderr=True, soft_wrap=True)
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+# The notes and warnings of this command, in order. A report repeats them.
+remarks: dict[str, None] = {}
+
+
+def printable(text: object, style: str = "") -> Text:
+    """Text that may come from a user's file, with nothing in it that a terminal would obey."""
+    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style)
+
+
+def say(message: str) -> None:
+    _console.print(printable(message))
+
+
+def note(message: str) -> None:
+    """A choice that was made for the user."""
+    _remark("note: ", "cyan", message)
+
+
+def warn(message: str) -> None:
+    _remark("warning: ", "yellow", message)
+
+
+def error(message: str) -> None:
+    _console.print(Text.assemble(("error: ", "bold red"), printable(message)))
+
+
+def _remark(label: str, style: str, message: str) -> None:
+    if message not in remarks:
+        remarks[message] = None
+        _console.print(Text.assemble((label, style), printable(message)))
+
+
+@contextmanager
+def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Show a bar, or a spinner if nothing is counted. Yields the function that advances it."""
+    from rich import progress as bars
+
+    counts = (
+        [bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()]
+        if total
+        else [bars.TimeElapsedColumn(), bars.TextColumn("{task.fields[done]}")]
+    )
+    with bars.Progress(
+        bars.SpinnerColumn(),
+        bars.TextColumn(doing),
+        *counts,
+        console=_console,
+        transient=True,
+        redirect_stdout=False,  # it may be carrying results
+        redirect_stderr=False,
+        disable=not _console.is_terminal,
+    ) as bar:
+        task = bar.add_task(doing, total=total, done="")
+
+        def advance(steps: int) -> None:
+            bar.update(task, advance=steps, done=f"{bar.tasks[0].completed + steps:,.0f} rows")
+
+        yield advance

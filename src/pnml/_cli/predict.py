@@ -1,0 +1,101 @@
+"""`pnml predict`: stream new rows through a model, and sum up what was found."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from pnml._cli import cluster, messages
+from pnml._cli.model import Model, model_and_source
+from pnml._cli.options import Answering, Learning, Reading, ReadingNew
+from pnml._cli.output import beside, deliver, row_names, show, write_page
+from pnml._cli.paths import check_paths, check_report_name, short_name
+from pnml._cli.scoring import score_here
+from pnml._files.source import STANDARD_STREAM
+from pnml._files.words import counted
+from pnml._files.writing import check_format
+
+if TYPE_CHECKING:
+    from pnml.plot._report import PredictReport
+
+
+def predict_file(
+    train: Path,
+    new: Path,
+    output: Path | None,
+    page: Path | None,
+    scheduler: str | None,
+    learning: Learning,
+    answering: Answering,
+    reading: Reading,
+    reading_new: ReadingNew,
+) -> None:
+    check_paths([train, new], [output, page])
+    check_report_name(page)
+    if output is not None:
+        check_format(output)
+    report: PredictReport | None = None
+    totals: Counter[str] = Counter()
+
+    with ExitStack() as stack:
+        client = None if scheduler is None else stack.enter_context(cluster.connect(scheduler, new))
+        model, source = model_and_source(train, new, learning, answering, reading, reading_new)
+        if page is not None and not model.gives_verdicts:
+            raise ValueError(f"{train}: --report needs a model from 'pnml fit'.")
+        ids = reading.ids or []
+        scoring = stack.enter_context(
+            score_here(model, source, ids)
+            if client is None
+            else cluster.score_there(client, model, source, ids)
+        )
+        advance = stack.enter_context(messages.progress("Predicting", scoring.length))
+
+        def frames() -> Iterator[pd.DataFrame]:
+            nonlocal report
+            for block in scoring.blocks:
+                totals.update(rows=len(block.results), gaps=block.gaps)
+                if model.gives_verdicts:
+                    totals.update(block.results["verdict"].value_counts().to_dict())
+                if page is not None:
+                    heading, names = row_names(block.ids)
+                    report = report or _start_report(model, train, new, heading)
+                    report.add(block.results, row_names=names)
+                yield beside(block.ids, block.results)
+                advance(len(block.results))
+
+        preview = deliver(frames(), output)
+
+    if preview is not None:
+        show(preview)
+    messages.say(f"{source.name}: {_summary(totals, model)}.")
+    if output not in (None, STANDARD_STREAM):
+        messages.say(f"Wrote {output}.")
+    if page is not None and report is not None:
+        write_page(report.page(notes=list(messages.remarks)), page)
+
+
+def _start_report(model: Model, train: Path, new: Path, heading: str) -> PredictReport:
+    from pnml.plot._report import PredictReport
+
+    return PredictReport(
+        model.estimator,
+        target=model.schema.target,
+        training=short_name(train),
+        source=short_name(new),
+        row_heading=heading,
+    )
+
+
+def _summary(totals: Counter[str], model: Model) -> str:
+    size = f"{counted(totals['rows'], 'row')}, {counted(totals['gaps'], 'gap')}"
+    if not model.gives_verdicts:
+        return size
+    verdicts = [name for name in ("ok", "ambiguous") if totals[name]] + ["unfamiliar"]
+    expected = model.estimator.false_alarm_rate * totals["rows"]
+    chance = f" (chance alone gives about {expected:,.0f})" if expected >= 1 else ""
+    return f"{size}; {', '.join(f'{totals[name]:,} {name}' for name in verdicts)}{chance}"

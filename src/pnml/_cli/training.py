@@ -1,0 +1,132 @@
+"""From a training file and the options to an estimator that is ready to be fitted."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pnml import TableClassifier, TableRegressor
+from pnml._cli import messages
+from pnml._cli.options import Answering, Learning, Reading
+from pnml._files import limits
+from pnml._files.reading import Training, read_training
+from pnml._files.saving import is_saved_model
+from pnml._files.source import Source
+from pnml._files.words import counted, listing
+from pnml._tables.layout import Layout
+from pnml._tables.task import infer_task
+
+
+def is_model(path: Path) -> bool:
+    return path.suffix.lower() == ".pnml" or is_saved_model(path)
+
+
+def prepare(
+    source: Source, learning: Learning, answering: Answering, reading: Reading
+) -> tuple[Any, Training]:
+    """Read a training table, choose the task, and return an estimator that is not yet fitted."""
+    if is_model(source.path):
+        raise source.fault("this is a saved model, and the command needs the training table.")
+    if learning.target is None:
+        raise source.fault("say which column to predict with --target COL.")
+    with messages.progress("Reading"):
+        training = read_training(
+            source,
+            target=learning.target,
+            ids=reading.ids or (),
+            drop=learning.drop or (),
+            text=learning.text or (),
+            task=learning.task,
+        )
+    messages.say(_summary(source, training))
+    if training.target.nunique() == 1:
+        problem = "every row has the same value, so there is nothing to predict."
+        raise source.fault(problem, column=training.schema.target)
+    task = learning.task or _infer_task(training.target)
+    estimator: Any
+    if task == "classification":
+        training = replace(training, target=_labels(source, training.target))
+        estimator, other = TableClassifier(C=learning.C), learning.alpha
+    else:
+        estimator, other = TableRegressor(alpha=learning.alpha), learning.C
+    if other is not None:
+        raise ValueError(f"--C is for classification and --alpha for regression; this is {task}.")
+    estimator.set_params(train_weight=learning.train_weight)
+    _check_categories(source, training)
+    apply_options(answering, estimator)
+    return estimator, training
+
+
+def without_ids(source: Source, training: Training) -> Training:
+    """Leave out the columns that only name the rows. Unless --id was given, they are the ids."""
+    found = [column.name for column in Layout.of(training.features).columns if column.kind == "id"]
+    if not found:
+        return training
+    source.note(f"not predicting from {listing(found)}: nearly every row has its own value.")
+    schema = training.schema
+    columns = tuple(column for column in schema.columns if column.name not in found)
+    if not columns:
+        raise source.fault(f"no column is left to predict {schema.target!r} from.")
+    schema = replace(schema, columns=columns, ids=schema.ids or tuple(found))
+    return replace(training, features=training.features.drop(columns=found), schema=schema)
+
+
+def apply_options(answering: Answering, estimator: Any) -> None:
+    for flag, parameter, value in [
+        ("--confidence", "confidence_level", answering.confidence),
+        ("--per-class", "per_class", answering.per_class),
+        ("--false-alarm", "false_alarm_rate", answering.false_alarm),
+        ("--jobs", "n_jobs", answering.jobs),
+    ]:
+        if value is None:
+            continue
+        if parameter not in estimator.get_params(deep=False):
+            kind = "regression" if isinstance(estimator, TableRegressor) else "this saved model"
+            raise ValueError(f"{flag} does not apply to {kind}.")
+        estimator.set_params(**{parameter: value})
+
+
+def _summary(source: Source, training: Training) -> str:
+    parts = []
+    for kind, noun in [("number", "numbers"), ("date", "dates"), ("text", "categories")]:
+        if names := [column.name for column in training.schema.columns if column.kind == kind]:
+            parts.append(f"{noun} in {listing(names, most=4)}")
+    gaps = counted(int(training.features.isna().to_numpy().sum()), "gap")
+    return f"{source.name}: {counted(len(training.target), 'row')}, {gaps}; {'; '.join(parts)}."
+
+
+def _infer_task(target: pd.Series) -> str:
+    task, reason = infer_task(target)
+    other = "regression" if task == "classification" else "classification"
+    override = f" To change that, pass --task {other}." if target.dtype.kind == "f" else ""
+    messages.say(f"Chose {task} for {target.name!r}: {reason}.{override}")
+    return task
+
+
+def _labels(source: Source, target: pd.Series) -> pd.Series:
+    """Numbers as labels: 1 and not 1.0, so that its probability is called p_1."""
+    classes = target.nunique()
+    if classes > limits.CLASSES:
+        raise source.fault(
+            f"it has {classes:,} different labels, and the limit is {limits.CLASSES:,} classes. "
+            "Is this the column to predict?",
+            column=str(target.name),
+        )
+    if target.dtype.kind != "f":
+        return target
+    if (target % 1 == 0).all() and target.abs().max() <= 2**53:
+        return target.astype("int64")
+    return target.map(lambda value: repr(value).removesuffix(".0"))
+
+
+def _check_categories(source: Source, training: Training) -> None:
+    crowded = [c.name for c in training.schema.columns if len(c.categories) > limits.CATEGORIES]
+    for column in Layout.of(training.features[crowded]).categorical:  # ids are not among them
+        raise source.fault(
+            f"it has {len(column.levels):,} categories, and the limit is {limits.CATEGORIES:,}. "
+            "Group them, or leave the column out with --drop.",
+            column=column.name,
+        )
