@@ -106,6 +106,7 @@ SAME = {
     "thousands points": as_text(COMMAS, delimiter=";").replace("1250", "1.250"),
     "thousands spaces": as_text(COMMAS, delimiter=";").replace("1250", "1\xa0250"),
     "minus sign": as_text().replace("-4.1", "\N{MINUS SIGN}4.1"),
+    "full-width digits": as_text().replace("3.5", "\uff13\uff0e\uff15"),
     "byte-order mark": as_text().encode("utf-8-sig"),
     "cp1252": as_text().encode("cp1252"),
     "utf-16": as_text(delimiter="\t").encode("utf-16"),
@@ -236,11 +237,12 @@ def test_labels_may_mix_numbers_and_words(source):
 
 
 def test_every_choice_is_said_aloud(source, notes):
-    content = "Title,,\nx,gap,y\nZürich,,a\n\nZÜRICH,,b\nZürich,,\n".encode("cp1252")
+    content = "Title,,\nx,gap,y\nZürich,,a\n\nZÜRICH,,a.\nZürich,,\n".encode("cp1252")
     assert len(read_training(source(content), target="y").features) == 2
     said = "\n".join(notes)
     for fact in ["--encoding", "header is row 2", "1 blank row", "'y': row 6", "'ZÜRICH'", "'gap'"]:
         assert fact in said
+    assert "row 5, column 'y': 'a.' is read as another category" in said
 
 
 def test_new_rows_take_the_training_types_and_conventions(source):
@@ -300,6 +302,8 @@ def test_a_workbook_past_the_limit_is_refused(source, monkeypatch):
 def test_a_damaged_file_is_named(source, name):
     with pytest.raises(ValueError, match=f"{name}: not a readable"):
         read_training(source(SAME[name][:-40], name), target="outcome")
+    with pytest.raises(ValueError, match=f"{name}: it is empty"):
+        read_training(source(b"", name), target="outcome")
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False))

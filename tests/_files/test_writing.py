@@ -24,6 +24,11 @@ def test_blocks_read_back_as_one_table(tmp_path, suffix):
     pd.testing.assert_frame_equal(READERS[suffix](path), FRAME)
 
 
+def test_a_carriage_return_cannot_start_a_row(tmp_path):
+    write_table([pd.DataFrame({"id": ["a\r=1"], "n": [1]})], tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["id"].tolist() == ["a\n=1"]
+
+
 @pytest.mark.parametrize("suffix", READERS)
 def test_an_interruption_leaves_the_earlier_output(tmp_path, suffix):
     def frames():

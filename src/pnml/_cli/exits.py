@@ -19,6 +19,7 @@ def exit_codes() -> Iterator[None]:
     messages.remarks.clear()
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: messages.warn(str(message))
             yield
         sys.stdout.flush()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,8 @@ class Table:
 @contextmanager
 def open_table(source: Source, wanted: Sequence[str]) -> Iterator[Table]:
     """Open the table whose header names the `wanted` columns."""
+    if (source.is_parquet or source.is_workbook) and _is_empty_file(source.path):
+        raise source.fault("it is empty.")
     if source.is_parquet:
         yield _parquet_table(source)
         return
@@ -52,6 +55,10 @@ def open_table(source: Source, wanted: Sequence[str]) -> Iterator[Table]:
 def block_rows(columns: int) -> int:
     """How many rows of this width to hold at once."""
     return max(1, min(BLOCK_ROWS, BLOCK_CELLS // columns))
+
+
+def _is_empty_file(path: Path) -> bool:
+    return path.is_file() and not path.stat().st_size
 
 
 def _parquet_table(source: Source) -> Table:

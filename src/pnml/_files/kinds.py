@@ -62,4 +62,9 @@ def learn_categories(cells: Cells, *, as_typed: bool) -> Column:
             column=cells.name,
         )
     categories = tuple(group.most_common(1)[0][0] for group in groups.values())
+    stray = (text for text in categories if text[-1] in ".,;" and fold(text[:-1]) in groups)
+    if not as_typed and (text := next(stray, "")):
+        row, _ = cells.first(np.array([other == text for other in cells.texts]))
+        problem = f"{quote(text)} is read as another category than {quote(text[:-1])}."
+        cells.source.note(problem, row=row, column=cells.name)
     return Column(name=cells.name, kind="text", categories=categories, as_typed=as_typed)

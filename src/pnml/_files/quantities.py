@@ -28,6 +28,8 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _POINT, _COMMA = _number_pattern(".", ","), _number_pattern(",", ".")
 _WITHOUT_COMMAS = str.maketrans("", "", ", '\u2019")
 _WITHOUT_POINTS = str.maketrans(",", ".", ". '\u2019")
+# The minus sign, and the full-width minus, point and comma.
+_PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")
 _SYMBOL = re.compile(rf" ?[{CURRENCIES}] ?| ?%$")
 PLAIN = r"^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
 GROUPED_BY_POINT = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}($|[eE])"
@@ -47,7 +49,7 @@ _MONTH_NAME = re.compile(
 
 def read_number(text: str) -> Pair:
     """The value with a decimal point, and with a decimal comma. 12% is 0.12."""
-    digits = _SYMBOL.sub("", text, count=1).replace("\N{MINUS SIGN}", "-")
+    digits = _SYMBOL.sub("", text, count=1).translate(_PLAIN_SIGNS)
     point = float(digits.translate(_WITHOUT_COMMAS)) if _POINT.fullmatch(digits) else nan
     comma = float(digits.translate(_WITHOUT_POINTS)) if _COMMA.fullmatch(digits) else nan
     if text.endswith("%"):

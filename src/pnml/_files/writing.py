@@ -19,7 +19,7 @@ SHEET_COLUMNS = 16_384
 SHEET_CELL_CHARACTERS = 32_767
 _TEXT_SUFFIXES = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
 TABLE_SUFFIXES = (".csv", ".txt", ".tsv", ".xlsx", *PARQUET_SUFFIXES)
-_FORMULA = r"[=+\-@\t\r]"
+_FORMULA = r"[=+\-@\t\n]"
 _HARMLESS = r"[-+]+|[-+]\d+(\.\d+)?([eE][-+]?\d+)?"
 
 
@@ -55,7 +55,8 @@ def write_text(frames: Iterable[pd.DataFrame], stream: BinaryIO, *, delimiter: s
 def _defuse(column: pd.Series) -> pd.Series:
     if not pd.api.types.is_string_dtype(column.dtype):
         return column
-    text = column.astype("string").fillna("")
+    # The csv module would leave a carriage return unquoted, and it would start a new row.
+    text = column.astype("string").fillna("").str.replace("\r\n?", "\n", regex=True)
     return text.mask(text.str.match(_FORMULA) & ~text.str.fullmatch(_HARMLESS), "'" + text)
 
 
