@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 
 class Result(NamedTuple):
@@ -23,3 +25,22 @@ def panels(count: int) -> tuple[Figure, list[Any]]:
         panel.grid(color="0.92")
         panel.set_axisbelow(True)
     return figure, axes
+
+
+def curve(
+    panel: Any, x: ArrayLike, y: ArrayLike, standard_error: ArrayLike | None = None, **style: Any
+) -> None:
+    """A line, in a band of two standard errors either way."""
+    [line] = panel.plot(x, y, **{"marker": "o", "markersize": 4} | style)
+    if standard_error is not None:
+        middle, reach = np.asarray(y), 2 * np.asarray(standard_error)
+        panel.fill_between(
+            x, middle - reach, middle + reach, color=line.get_color(), alpha=0.15, linewidth=0
+        )
+
+
+def means(trials: pd.DataFrame, *keys: str) -> pd.DataFrame:
+    """The mean of each other column over trials with the same keys, and its standard error."""
+    groups = trials.groupby(list(keys), sort=False)
+    summary = groups.mean().join(groups.sem().add_suffix("_se"))
+    return summary.assign(trials=groups.size()).reset_index()
