@@ -101,6 +101,7 @@ def test_bad_training_data_leave_the_earlier_fit(arguments, message, expected):
         ),
         (FRAME.assign(a=np.inf), "infinity, first at row 0, column 'a'"),
         (FRAME.assign(a="high"), "holds text.*'high'.*TableClassifier"),
+        (FRAME.assign(a=pd.Timestamp("2020")), "holds dates.*TableClassifier"),
         (sparse.csr_array([[1, 0], [0, 0], [0, np.nan]]), "NaN, first at row 2, column 1"),
         (FRAME[["b", "a"]], "same order"),
         (FRAME[["a"]], "now missing"),

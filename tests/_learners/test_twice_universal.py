@@ -28,6 +28,13 @@ def test_bernoulli_against_the_barrier_class():
     assert_allclose([found.regret, found.bound], np.log(5 / 3))
 
 
+@pytest.mark.parametrize("convert", [pd.Series, list])
+def test_a_vector_is_one_column_for_every_model(convert):
+    fitted = TwiceUniversalClassifier([Multinomial(), Threshold(), GaussianNB()])
+    expected = fitted.fit(X[["a"]], y).predict_proba(NEW[["a"]])
+    assert_allclose(fitted.fit(convert(X["a"]), y).predict_proba(convert(NEW["a"])), expected)
+
+
 @pytest.mark.parametrize("train_weight", [1, 3])
 def test_follows_from_each_models_own_pnml(train_weight):
     fitted = TwiceUniversalClassifier(MODELS).fit(X, y).set_params(train_weight=train_weight)

@@ -177,7 +177,7 @@ def test_both_ends_of_train_weight_are_limits(name):
     def genie(train_weight):
         return fitted.set_params(train_weight=train_weight).assess(new).genie
 
-    assert_array_equal(genie(0), 1)
+    assert_array_equal([genie(0), genie(1e-320)], 1)
     assert_allclose(genie(1e-7), 1, atol=1e-3)
     assert_allclose(genie(np.inf), genie(1e7), atol=2e-4)
 

@@ -8,8 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -156,6 +161,12 @@ def test_an_estimator_without_weights():
     [
         (FrozenEstimator(GaussianNB().fit(X, y)), ValueError, "ignores refits"),
         (make_pipeline(FrozenEstimator(GaussianNB().fit(X, y))), ValueError, "ignores refits"),
+        (
+            VotingClassifier([("frozen", FrozenEstimator(GaussianNB().fit(X, y)))], voting="soft"),
+            ValueError,
+            "ignores refits",
+        ),
+        (PNMLClassifier(), TypeError, "Pass its `model`"),
         (LinearSVC(), TypeError, "no predict_proba"),
         (LinearRegression(), TypeError, "scikit-learn classifier"),
         (GaussianNB, TypeError, "an instance"),
@@ -174,6 +185,18 @@ def test_a_frozen_transformer_is_welcome():
     found = PNMLClassifier(make_pipeline(FrozenEstimator(scaler), GaussianNB())).fit(X, y)
     expected = PNMLClassifier(GaussianNB()).fit(scaler.transform(X), y)
     assert_allclose(found.predict_proba(NEW), expected.predict_proba(scaler.transform(NEW)))
+
+
+def test_a_calibrator_around_a_frozen_classifier_is_refitted():
+    calibrator = CalibratedClassifierCV(FrozenEstimator(GaussianNB().fit(X, y)), cv=2)
+    expected = brute_force.genie(brute_force.of_estimator(calibrator), X, y, NEW)
+    assert_allclose(PNMLClassifier(calibrator).fit(X, y).assess(NEW).genie, expected)
+
+
+def test_a_vote_passes_the_train_weight_on():
+    vote = VotingClassifier([("only", GaussianNB())], voting="soft")
+    found = [PNMLClassifier(model, train_weight=3).fit(X, y) for model in (vote, GaussianNB())]
+    assert_allclose(*(each.assess(NEW).genie for each in found))
 
 
 def test_steps_that_overwrite_their_input_do_no_harm():

@@ -37,6 +37,9 @@ def map_slices(
     The slices in flight share scikit-learn's ``working_memory``. None has over `longest` rows.
     """
     n_rows = rows.shape[0]
+    if n_rows == 1 and not progress:
+        yield slice(1), work(rows)  # planning would take about as long as one row's refits
+        return
     workers = 1 if n_rows == 1 else effective_n_jobs(n_jobs)
     memory = int(get_config()["working_memory"] * 2**20) // workers
     length = max(1, min(genie._rows_per_slice(memory), longest or n_rows))

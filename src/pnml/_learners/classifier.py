@@ -97,6 +97,8 @@ class PNMLClassifier(AssessingClassifier):
         an earlier fit as it was.
         """
         model = self._resolved_model()
+        if isinstance(self.model, PNMLClassifier):
+            raise TypeError("A PNMLClassifier is not a model. Pass its `model` in its place.")
         if y is None:
             raise ValueError("PNMLClassifier requires y to be passed, but the target y is None.")
         with self._all_or_nothing():

@@ -47,7 +47,7 @@ def warn_if_memorising(left_out: LeftOut) -> None:
         return
     _warn(
         "Regret is saturated: the model memorises, fitting whatever label a typical row is given. "
-        f"So regret is at or near its ceiling of ln {len(left_out.training.classes)} on every row, "
+        f"So regret rises towards its ceiling of ln {len(left_out.training.classes)} on every row, "
         "and the probabilities are pulled towards uniform, whatever the data say. "
         f"{left_out.model._saturation_remedy}",
         SaturationWarning,

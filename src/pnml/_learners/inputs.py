@@ -18,7 +18,7 @@ from pnml.models._base import Model
 _KEPT_DTYPES = (np.float64, np.float32, np.int64, np.int32, np.uint8)
 _RAW_TABLE_REMEDY = (
     "Encode and impute the columns first, or use pnml.TableClassifier or pnml.TableRegressor, "
-    "which take text and gaps."
+    "which take text, dates and gaps."
 )
 
 
@@ -41,6 +41,10 @@ def checked_rows(estimator: Any, model: Model, X: Rows, *, fitting: bool) -> Row
             accept_sparse=model._accepts_sparse and "csr",
             ensure_all_finite=False,
         )
+    except np.exceptions.DTypePromotionError:
+        raise ValueError(
+            f"X holds dates or durations beside numbers. {_RAW_TABLE_REMEDY}"
+        ) from None
     except ValueError as error:
         if "could not convert string" not in str(error):
             raise
@@ -101,7 +105,7 @@ def checked_train_weight(train_weight: Any) -> float:
     """Lambda as a float from 0 to infinity."""
     if not isinstance(train_weight, Real) or not float(train_weight) >= 0:
         raise ValueError(f"train_weight must be a number from 0 to infinity, not {train_weight!r}.")
-    return float(train_weight)
+    return 0.0 if train_weight < 1e-300 else float(train_weight)  # whose inverse would overflow
 
 
 def _require_finite(rows: Rows, names: LabelArray | None) -> None:

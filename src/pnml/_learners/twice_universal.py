@@ -18,6 +18,7 @@ from pnml._core.refits import Refits
 from pnml._learners import diagnostics
 from pnml._learners.assessing import AssessingClassifier
 from pnml._learners.classifier import PNMLClassifier
+from pnml.models._base import Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,12 +97,15 @@ class TwiceUniversalClassifier(AssessingClassifier):
             raise ValueError(f"models must be a list of one model or more, not {self.models!r}.")
         with self._all_or_nothing():
             members = [PNMLClassifier(model, **self._options()) for model in self.models]
+            X = _as_table(X, [member._resolved_model() for member in members])
             self._adopt([member.fit(X, y, sample_weight) for member in members])
         return self
 
     def assess(self, X: Rows) -> TwiceUniversalAssessment:
         """Probabilities, each model's regret, the overhead and the bound for each row."""
-        refits = [member._refits(member._validated(X)) for member in self._members()]
+        members = self._members()
+        rows = _as_table(X, [member._model for member in members])
+        refits = [member._refits(member._validated(rows)) for member in members]
         return self._combined(refits, index_of(X))
 
     def assess_loo(self) -> TwiceUniversalAssessment:
@@ -167,3 +171,10 @@ class TwiceUniversalClassifier(AssessingClassifier):
         for part, member in zip(parts, self.estimators_, strict=True):
             diagnostics.warn_if_saturated(part, member._left_out, self.train_weight)
         return assessment
+
+
+def _as_table(X: Rows, models: list[Model]) -> Rows:
+    """A vector that one model reads as a column is a column for all of them."""
+    if not any(model._takes_a_vector() for model in models) or np.ndim(X) != 1:
+        return X
+    return X.to_frame(0) if hasattr(X, "iloc") else np.asarray(X).reshape(-1, 1)

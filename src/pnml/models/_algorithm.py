@@ -4,12 +4,14 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from copy import copy
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
@@ -45,9 +47,15 @@ class Algorithm:
         self._estimator = clone(estimator)
         self._weight_keyword = final_step(estimator)[1]
         self._warned: set[tuple[type, str]] = set()
-        for part in _refitted_parts(self._estimator):
-            if getattr(part, "random_state", 0) is None:
+        self.holds_frozen_classifier = False
+        for part in _parts(self._estimator):
+            if isinstance(part, FrozenEstimator):
+                self.holds_frozen_classifier |= is_classifier(part)
+            elif getattr(part, "random_state", 0) is None:
                 part.random_state = 0
+        # Cloning takes a tenth as long as a naive Bayes refit, and constants need no cloning.
+        is_flat = all(isinstance(v, str | Real | None) for v in vars(self._estimator).values())
+        self._fresh = copy if is_flat else clone
 
     def fit(self, data: TrainingSet) -> Fit:
         """Fit a fresh clone."""
@@ -59,7 +67,7 @@ class Algorithm:
         routing = config_context(enable_metadata_routing=False) if weights else nullcontext()
         X = as_rows(data.X, copy=True)  # a step with copy=False overwrites its input
         with self._convergence_warnings() as stopped_short, routing:
-            fitted = clone(self._estimator).fit(X, data.classes[data.y], **weights)
+            fitted = self._fresh(self._estimator).fit(X, data.classes[data.y], **weights)
         return Fit(fitted, data.classes, not stopped_short)
 
     @contextmanager
@@ -93,13 +101,15 @@ def final_step(estimator: Any) -> tuple[Any, str]:
     return estimator, "sample_weight"
 
 
-def _refitted_parts(value: Any) -> Iterator[Any]:
+def _parts(value: Any) -> Iterator[Any]:
     """An estimator and all it holds: steps, inner estimators, splitters, a grid's candidates."""
-    if isinstance(value, FrozenEstimator | type):
-        return  # a clone shares these with the user's original
+    if isinstance(value, type):
+        return
     yield value
+    if isinstance(value, FrozenEstimator):
+        return  # a clone shares its insides with the user's original
     if hasattr(value, "get_params"):
         value = value.get_params(deep=False)
     if isinstance(value, dict | list | tuple):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _refitted_parts(part)
+            yield from _parts(part)

@@ -50,7 +50,7 @@ class IsotonicGenie(CellGenie):
         return np.column_stack([falling, rising])
 
     def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits | None:
-        if train_weight < 1e-300:
+        if train_weight == 0:
             return Refits(np.zeros((len(rows), 2)))
         added = 1 / train_weight
         if added < self.weights[rows].max():

@@ -108,7 +108,7 @@ class CellGenie(Genie):
         return cells
 
     def _log_table(self, train_weight: float) -> FloatArray:
-        if train_weight < 1e-300 or len(self.values) == 0:
+        if train_weight == 0 or len(self.values) == 0:
             return np.zeros((2 * len(self.values) + 1, len(self.counts)))
         with np.errstate(divide="ignore"):
             return np.log(self._cell_genie(1 / train_weight))

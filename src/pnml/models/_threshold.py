@@ -46,7 +46,7 @@ class ThresholdGenie(CellGenie):
 
     def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
         genie = np.ones((len(rows), len(self.counts)))
-        if train_weight >= 1e-300:
+        if train_weight > 0:
             for label, weight, members in self._removals(rows):
                 removed = weight * (np.arange(len(self.counts)) == label)
                 cells = 2 * self.places[rows[members]] + 1

@@ -15,6 +15,11 @@ from pnml._core.rows import append_row, symmetric_order, take
 from pnml.models._algorithm import Algorithm, Fit, final_step
 from pnml.models._base import Genie, Model, Refits, TrainingSet
 
+_FROZEN = (
+    "A FrozenEstimator ignores refits, so its regret would be 0 everywhere. Pass the estimator "
+    "itself, or calibrate its scores with pnml.models.Isotonic."
+)
+
 
 class Wrapped(Model):
     """What `PNMLClassifier` puts around an estimator that is not a `Model`."""
@@ -36,7 +41,15 @@ class Wrapped(Model):
         if (training.weights != 1).any():
             self._require_weights("sample_weight is passed on to the estimator")
         algorithm = Algorithm(self.estimator)
-        return WrappedGenie(algorithm, training, algorithm.fit(training))
+        plain_fit = algorithm.fit(training)
+        if algorithm.holds_frozen_classifier:
+            # A calibrator around one still learns from the labels. A vote among them does not.
+            relabelled = algorithm.fit(
+                replace(training, y=(training.y + 1) % len(training.classes))
+            )
+            if np.array_equal(relabelled.proba(training.X), plain_fit.proba(training.X)):
+                raise ValueError(_FROZEN)
+        return WrappedGenie(algorithm, training, plain_fit)
 
     def _check_estimator(self) -> None:
         estimator = self.estimator
@@ -46,10 +59,7 @@ class Wrapped(Model):
                 f"a scikit-learn classifier, not {estimator!r}."
             )
         if isinstance(final_step(estimator)[0], FrozenEstimator):
-            raise ValueError(
-                "A FrozenEstimator ignores refits, so its regret would be 0 everywhere. Pass the "
-                "estimator itself, or calibrate its scores with pnml.models.Isotonic."
-            )
+            raise ValueError(_FROZEN)
         if not hasattr(estimator, "predict_proba"):
             raise TypeError(
                 f"{estimator!r} has no predict_proba, and pNML is built on probabilities. "
@@ -65,7 +75,8 @@ class Wrapped(Model):
 
     def _require_weights(self, reason: str) -> None:
         final = final_step(self.estimator)[0]
-        if not has_fit_parameter(final, "sample_weight"):
+        # Voting and stacking pass weights on, and refuse for a member that takes none.
+        if not (has_fit_parameter(final, "sample_weight") or hasattr(final, "named_estimators")):
             raise ValueError(f"{reason}, but {type(final).__name__}.fit takes no sample_weight.")
 
     def _amend_tags(self, tags: Any) -> None:
@@ -119,8 +130,9 @@ class WrappedGenie(Genie):
                 proba = self.algorithm.fit(shuffled).proba(data.X)
                 fit = proba[np.arange(len(data.y)), data.y]
                 peers = fit[data.y == label] if per_class else fit
-                # Equal rows can differ in their last bits, and must still count as ties.
-                sets[row, label] = np.mean(peers <= fit[-1] * (1 + 1e-15)) > significance
+                # Equal rows can differ by rounding in the log-odds, and must still count as ties.
+                limit = fit[-1] * (1 + 1e-15 + 1e-12 * (1 - fit[-1]))
+                sets[row, label] = np.mean(peers <= limit) > significance
         return sets
 
     def _memorises(self) -> bool:
