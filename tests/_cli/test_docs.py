@@ -36,7 +36,7 @@ def test_the_reference_lists_each_option_with_its_commands():
                 for flag in (*parameter.opts, *parameter.secondary_opts):
                     real[flag].add(name)
     for flags, names in re.findall(r"^\| (`-.*?) \| (.*?) \|", page("cli.md"), re.MULTILINE):
-        listed |= dict.fromkeys(re.findall("`(.*?)`", flags), set(names.split(", ")))
+        listed |= {flag: set(names.split(", ")) for flag in re.findall("`(.*?)`", flags)}
     assert listed == real
     assert set(re.findall(r"^\| `pnml (\w+)", page("cli.md"), re.MULTILINE)) == set(commands)
 

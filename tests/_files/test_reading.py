@@ -222,6 +222,17 @@ def test_a_gap_in_a_file_of_one_column_keeps_its_row(source):
     np.testing.assert_equal(features["x"].tolist(), [1, np.nan, 3])
 
 
+@pytest.mark.parametrize("word", ["°C", "Größe", "très élevé", "España", "µg/L"])
+def test_a_few_accents_are_enough_for_cp1252(source, word):
+    content = "x,y\n" + f"{word},a\nnorth,b\nnorth,b\n" * 12
+    assert read_training(source(content.encode("cp1252")), target="y").features["x"].iloc[0] == word
+
+
+def test_a_named_encoding_does_not_bring_back_the_byte_order_mark(source):
+    table = source('"x","y"\n1,a\n'.encode("utf-8-sig"), encoding="utf-8")
+    assert list(read_training(table, target="y").features) == ["x"]
+
+
 def test_text_keeps_cells_as_typed(source):
     training = read_training(source("x,y\nAa,1\naa,2\nNA,3\n"), target="y", text=["X"])
     assert training.features["x"].tolist() == ["Aa", "aa", "NA"]

@@ -1,6 +1,5 @@
 """Groups of options that several commands share."""
 
-import codecs
 import inspect
 import math
 from collections.abc import Callable
@@ -55,7 +54,7 @@ def _encoding(name: str) -> str:
         "".encode(name)  # also refuses codecs, such as zip, that are not for text
     except LookupError:
         raise BadParameter(f"{name!r} is unknown. Usual are utf-8, cp1252 and utf-16.") from None
-    return codecs.lookup(name).name
+    return name
 
 
 def _delimiter(text: str) -> str:

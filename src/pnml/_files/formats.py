@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 import sys
 import warnings
@@ -19,6 +20,12 @@ from pnml._files.source import STANDARD_STREAM, Source
 
 _OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".sav", ".dta", ".rds"}
 _ARCHIVES = {".gz", ".bz2", ".xz", ".zip", ".zst"}
+_SAMPLE_BYTES = 2**20
+# A table has too few accents to tell cp1252 from other one-byte encodings, so they are left out.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1252", "cp932", "cp949", "gb18030"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,8 @@ class Grid:
 
 @contextmanager
 def open_text(source: Source) -> Iterator[list[Grid]]:
-    """Delimited text. frictionless finds the encoding and the delimiter."""
+    """Delimited text."""
+    import chardet
     from frictionless import Detector, Dialect, FrictionlessException, Schema
     from frictionless.fields import AnyField
     from frictionless.formats import CsvControl
@@ -49,17 +57,29 @@ def open_text(source: Source) -> Iterator[list[Grid]]:
     stack = ExitStack()
     piped = _piped_bytes(source)
 
+    def encoding_of(sample: bytes) -> str:
+        name = source.encoding
+        name = (
+            name
+            or chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)[
+                "encoding"
+            ]
+        )
+        name = codecs.lookup(name or "utf-8").name
+        return "utf-8-sig" if name == "utf-8" else name  # which also reads text with no mark
+
     def split_by(delimiter: str | None) -> Grid:
         options = {"delimiter": delimiter} if delimiter else {}
         control = CsvControl(skip_initial_space=True, **options)
         resource = TableResource(
             data=stack.enter_context(source.path.open("rb")) if piped is None else piped,
             format="csv",
-            encoding=source.encoding,
             dialect=Dialect(header=False, controls=[control]),
             # Only cells are read. Without a schema it would infer one, slowly on a wide file.
             schema=Schema(fields=[AnyField(name="cell")]),
-            detector=Detector(sample_size=1, buffer_size=2**20),
+            detector=Detector(
+                sample_size=1, buffer_size=_SAMPLE_BYTES, encoding_function=encoding_of
+            ),
         )
         stack.enter_context(resource)
         if not resource.encoding.startswith("utf-8"):
