@@ -14,6 +14,7 @@ from pnml.models import Kernel, Linear
 RNG = np.random.default_rng(0)
 X, Y, NEW = RNG.normal(size=(12, 3)), RNG.normal(size=12), RNG.normal(size=(4, 3))
 WIDE = RNG.normal(size=(10, 14))
+OFFSETS = np.array([1.7e9, 0, 2000])
 
 
 def exact(rows, y, new, alpha):
@@ -39,15 +40,26 @@ def assessed(model, rows, new):
     ("rows", "new", "alphas"),
     [
         (X * [1e-6, 1, 1e9], NEW * [1e-6, 1, 1e9], [0.0, 1e-9, 1.0]),
-        (X + [1.7e9, 0, 2000], NEW + [1.7e9, 0, 2000], [0.0, 1.0]),
+        (X + OFFSETS, NEW + OFFSETS, [0.0, 1.0]),
         (X, NEW * 1e8, [0.0, 1.0]),
         (X[:, [0, 0, 1]], np.vstack([NEW, NEW[:, [0, 0, 1]]]), [1e-10, 1.0]),
         (X[:, [0, 0, 2]] + 1e-6 * X, NEW, [0.0, 1e-10]),
         (X * [1, 1, 0], np.vstack([NEW, NEW * [1, 1, 0]]), [1e-10, 1.0]),
         (WIDE[:6], WIDE[4:], [1e-10, 1.0, 1e9]),
+        (WIDE[:9], WIDE[6:], [1e-14, 1e-10, 1.0]),
         (WIDE[:6] * np.logspace(-3, 6, 14), WIDE[4:] * np.logspace(-3, 6, 14), [1e-6, 1.0]),
     ],
-    ids=["units", "offsets", "far", "twins", "near twins", "constant", "wide", "wide units"],
+    ids=[
+        "units",
+        "offsets",
+        "far",
+        "twins",
+        "near twins",
+        "constant",
+        "wide",
+        "square",
+        "wide units",
+    ],
 )
 def test_linear_equals_exact_arithmetic(rows, new, alphas):
     for alpha in alphas:

@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pandas import isna
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from pnml._core.arrays import FloatArray, Rows
@@ -20,13 +17,13 @@ from pnml._core.regression import RegressionAssessment, gaussian_pnml, widening
 from pnml._learners import diagnostics, inputs
 from pnml._learners.assessing import AssessingClassifier
 from pnml._learners.batching import map_slices
+from pnml._learners.regressor_inputs import check_units, checked_targets
+from pnml._learners.regressor_slices import Job, intervals, means, refit_table
 from pnml._solvers.ridge.intervals import residual_reach, studentized_reach
 from pnml.models._linear import Linear
-from pnml.models._regression import RegressionGenie, RegressionModel, RegressionSet
+from pnml.models._regression import RegressionModel, RegressionSet
 
 _CONFORMITIES = {"studentized": studentized_reach, "residual": residual_reach}
-# Sums of squares overflow beyond this, and vanish below its inverse.
-_LARGEST = 1e100
 
 
 class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -110,9 +107,7 @@ class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Rows) -> FloatArray:
         """The mean of each row's distribution, which is the prediction of the plain fit."""
         rows = self._validated(X)
-        mean = self._map(self._genie.predict, rows, np.empty(len(rows)), self._genie.width)
-        _check_no_overflow(mean)
-        return mean
+        return self._map(partial(means, self._genie), rows, np.empty(len(rows)), self._genie.width)
 
     def score_samples(self, X: Rows) -> FloatArray:
         """Minus the regret: higher where the training data say more about the row."""
@@ -167,7 +162,7 @@ class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 CoverageWarning,
             )
             return ends
-        work = partial(_intervals, self._genie, _CONFORMITIES[conformity], weights, needed)
+        work = partial(intervals, self._genie, _CONFORMITIES[conformity], weights, needed)
         return self._map(work, rows, ends, max(self._genie.width, len(weights)))
 
     def set_params(self, **params: Any) -> Self:
@@ -213,11 +208,11 @@ class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise ValueError("PNMLRegressor requires y to be passed, but the target y is None.")
         with AssessingClassifier._all_or_nothing(self):
-            rows, y = inputs.checked_rows(self, model, X, fitting=True), _checked_targets(y)
+            rows, y = inputs.checked_rows(self, model, X, fitting=True), checked_targets(y)
             if len(y) != len(rows):
                 raise ValueError(f"X has {len(rows)} rows, but y has {len(y)} targets.")
-            _check_units(rows, "X")
-            _check_units(y, "y")
+            check_units(rows, "X")
+            check_units(y, "y")
             weights = inputs.checked_weights(sample_weight, len(y))
             self._given = training = RegressionSet(rows, y, weights)
             if not weights.all():
@@ -245,7 +240,7 @@ class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _refits(self, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
         table = np.empty((2, len(rows)))
-        self._map(partial(_refit_table, self._genie), rows, table.T, self._genie.width)
+        self._map(partial(refit_table, self._genie), rows, table.T, self._genie.width)
         return table[0], table[1]
 
     def _assessment(
@@ -259,73 +254,7 @@ class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _map(
         self, work: Callable[[FloatArray], FloatArray], rows: Rows, out: FloatArray, width: int
     ) -> FloatArray:
-        job: Any = _Job(work, width)
+        job: Any = Job(work, width)
         for part, values in map_slices(job, rows, job, n_jobs=self.n_jobs, progress=self.progress):
             out[part] = values
         return out
-
-
-@dataclass(frozen=True)
-class _Job:
-    """Work that holds a few arrays of `width` numbers a row, and so knows its size of slice."""
-
-    work: Callable[[FloatArray], FloatArray]
-    width: int
-    _workers: ClassVar[Literal["threads"]] = "threads"
-
-    def __call__(self, rows: Rows) -> FloatArray:
-        with np.errstate(over="ignore", invalid="ignore"):  # _check_no_overflow reports them
-            return self.work(np.asarray(rows, dtype=np.float64))
-
-    def _rows_per_slice(self, memory: int) -> int:
-        # Narrow slices stay in the cache; wide ones need enough rows for a fast matrix product.
-        fastest = max(2**16 // self.width, 512)
-        return max(1, min(fastest, memory // (16 * 8 * self.width)))
-
-
-def _refit_table(genie: RegressionGenie, rows: FloatArray) -> FloatArray:
-    mean, leverage = genie.refit(rows)
-    _check_no_overflow(np.where(np.isnan(leverage), np.nan, mean))
-    return np.column_stack([mean, leverage])
-
-
-def _intervals(
-    genie: RegressionGenie, reach_of: Any, weights: FloatArray, needed: int, rows: FloatArray
-) -> FloatArray:
-    mean, leverage = _refit_table(genie, rows).T
-    bounded = leverage < np.inf
-    reach = np.full((len(rows), 2), np.inf)
-    if bounded.any():
-        influence = genie.influence(rows[bounded])
-        reach[bounded] = reach_of(genie.training_fit, weights, influence, leverage[bounded], needed)
-    ends: FloatArray = mean[:, None] + reach * [-1, 1]
-    return ends
-
-
-def _checked_targets(y: Any) -> FloatArray:
-    given = np.asarray(y)
-    try:
-        if given.dtype.kind in "Mm":  # NumPy would count them in a unit that nobody chose
-            raise TypeError("it holds dates or durations")
-        if given.dtype.kind in "OSU":
-            y = np.where(isna(given), np.nan, given.astype(object)).astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"y must hold numbers ({error}). To predict labels, use PNMLClassifier."
-        ) from None
-    y = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y")
-    targets: FloatArray = column_or_1d(y, warn=True)
-    return targets
-
-
-def _check_units(values: FloatArray, name: str) -> None:
-    size = max(values.max(), -values.min())
-    if size > _LARGEST or 0 < size < 1 / _LARGEST:
-        raise ValueError(
-            f"The values of {name} reach {size:g}, which cannot be squared. Change their units."
-        )
-
-
-def _check_no_overflow(values: FloatArray) -> None:
-    if not np.isfinite(values).all():
-        raise ValueError("A row of X is so large that its prediction overflows. Check its units.")

@@ -1,20 +1,16 @@
 """Kernel ridge regression with Gaussian noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import linalg
-from scipy.spatial.distance import cdist
 
 from pnml._core.arrays import FloatArray
 from pnml._solvers.ridge.spectrum import Contrasts, Spectrum, TrainingFit, centred
-from pnml.models._regression import RegressionGenie, RegressionModel, RegressionSet, is_positive
+from pnml.models._kernel_function import KernelFunction
+from pnml.models._regression import RegressionGenie, RegressionModel, RegressionSet
 
-_DISTANCES = {"rbf": "sqeuclidean", "laplacian": "cityblock"}
-_KERNELS = (*_DISTANCES, "poly", "linear")
 # Leverage is a difference of kernel values over alpha. Below this share of them it is noise.
 _LEAST_ALPHA = 1e-12
 
@@ -72,43 +68,9 @@ class Kernel(RegressionModel):
                 "Kernel needs alpha above 0. With no ridge it fits any target at a new row, so "
                 "regret is infinite. For least squares, use Linear(alpha=0)."
             )
-        if self.kernel not in _KERNELS:
-            raise ValueError(f"kernel must be one of {_KERNELS}, not {self.kernel!r}.")
-        if self.gamma is not None and not is_positive(self.gamma):
-            raise ValueError(f"gamma must be a positive number or None, not {self.gamma!r}.")
-        if not isinstance(self.degree, Integral) or self.degree < 1:
-            raise ValueError(f"degree must be a whole number from 1 up, not {self.degree!r}.")
-        if self.coef0 != 0 and not is_positive(self.coef0):
-            raise ValueError(f"coef0 must be 0 or a positive number, not {self.coef0!r}.")
-        gamma = self.gamma or 1 / training.X.shape[1]
-        kernel = _Function(self.kernel, gamma, self.degree, self.coef0)
+        width = training.X.shape[1]
+        kernel = KernelFunction.checked(self.kernel, self.gamma, self.degree, self.coef0, width)
         return KernelGenie(training, kernel, alphas, self.fit_intercept)
-
-
-@dataclass(frozen=True)
-class _Function:
-    name: str
-    gamma: float
-    degree: int
-    coef0: float
-
-    def between(self, rows: FloatArray, others: FloatArray) -> FloatArray:
-        if self.name not in _DISTANCES:
-            return self._of_products(rows @ others.T)
-        # Differences, not dot products, whose cancellation a small alpha would magnify.
-        values: FloatArray = cdist(rows, others, _DISTANCES[self.name])
-        values *= -self.gamma
-        return np.exp(values, out=values)
-
-    def diagonal(self, rows: FloatArray) -> FloatArray:
-        if self.name in _DISTANCES:
-            return np.ones(len(rows))
-        return self._of_products(np.einsum("ij,ij->i", rows, rows))
-
-    def _of_products(self, products: FloatArray) -> FloatArray:
-        if self.name == "linear":
-            return products
-        return (self.gamma * products + self.coef0) ** self.degree
 
 
 class KernelGenie(RegressionGenie):
@@ -120,7 +82,7 @@ class KernelGenie(RegressionGenie):
     def __init__(
         self,
         training: RegressionSet,
-        kernel: _Function,
+        kernel: KernelFunction,
         alphas: FloatArray | None,
         fit_intercept: bool,
     ) -> None:

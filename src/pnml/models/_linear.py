@@ -71,12 +71,17 @@ class LinearGenie(RegressionGenie):
         self._inverse = 1 / (spectrum.values + self.alpha)
         self._coefficients = self._axes @ (singular * self._inverse * spectrum.targets)
         self._loadings = (spectrum.vectors * (singular * self._inverse)).T / contrasts.root
+        self._triangle = self._triangular_factor(spectrum.values)
 
     def predict(self, X: FloatArray) -> FloatArray:
         return (X - self._centre) @ self._coefficients + self._level
 
     def refit(self, X: FloatArray) -> tuple[FloatArray, FloatArray]:
         rows = X - self._centre
+        mean = rows @ self._coefficients + self._level
+        if self._triangle is not None:
+            whitened = linalg.blas.dtrmm(1.0, self._triangle, rows.T, overwrite_b=True)
+            return mean, np.einsum("ij,ij->j", whitened, whitened) + self._intercept_leverage
         squares = rows @ self._axes
         squares *= squares
         leverage = squares @ self._inverse + self._intercept_leverage
@@ -84,10 +89,24 @@ class LinearGenie(RegressionGenie):
             outside = self._outside(rows, squares.sum(axis=1), leverage)
             with np.errstate(divide="ignore", over="ignore"):
                 leverage += np.divide(outside, self.alpha, out=outside, where=outside > 0)
-        return rows @ self._coefficients + self._level, leverage
+        return mean, leverage
 
     def influence(self, X: FloatArray) -> FloatArray:
         return (X - self._centre) @ self._axes @ self._loadings + self._intercept_leverage
+
+    def _triangular_factor(self, values: FloatArray) -> FloatArray | None:
+        """R with ``R'R = inv(X'X + alpha I)``, a product with which is half the work of one with
+        the axes. None where it would be slower, or where rounding could pass for a new direction.
+        """
+        if 2 * len(values) < self.width:
+            return None
+        root = (self._axes * np.sqrt(self._inverse)).T
+        if len(values) < self.width:
+            if self.alpha < 1e-12 * values.max():
+                return None
+            outside = np.eye(self.width) - self._axes @ self._axes.T
+            root = np.vstack([root, outside / np.sqrt(self.alpha)])
+        return np.asfortranarray(np.linalg.qr(root, mode="r"))
 
     def _outside(self, rows: FloatArray, inside: FloatArray, leverage: FloatArray) -> FloatArray:
         """The squared distance of each row from the span of the training rows."""
