@@ -17,7 +17,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from pnml._files.saving import load_with_columns
 from pnml._files.saving_tree import from_tree, to_tree
+from tests._files.format_fixtures import FOLDER
 
 PARIS = ZoneInfo("Europe/Paris")
 
@@ -124,6 +126,13 @@ def test_a_column_keeps_its_dtype_and_gaps(name):
 )
 def test_a_frame_comes_back(frame):
     pd.testing.assert_frame_equal(round_trip(frame), frame, check_exact=True)
+
+
+def test_a_file_in_format_1_gives_every_kind_of_value():
+    _, (scalars, frame, indexed) = load_with_columns(FOLDER / "values.pnml")
+    assert list(map(repr, scalars)) == list(map(repr, SCALARS))
+    pd.testing.assert_frame_equal(frame, pd.DataFrame(COLUMNS), check_exact=True)
+    pd.testing.assert_frame_equal(indexed, frame.set_index(["text", "zoned"]), check_exact=True)
 
 
 def test_a_dtype_whose_name_pandas_cannot_read_keeps_its_values():

@@ -1,0 +1,87 @@
+"""The files in format_1/, each with the answers that its estimator gave before it was saved.
+
+``python -m tests._files.format_fixtures`` writes those that are missing. It never replaces one:
+they stand for files that users hold.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import pnml
+from pnml import PNMLClassifier, PNMLRegressor, TwiceUniversalClassifier, models
+
+FOLDER = Path(__file__).with_name("format_1")
+
+# No random generator, whose stream a later NumPy may change.
+_STEP = np.arange(48)
+_NUMBERS = pd.DataFrame(
+    {"dose": (2 * np.sin(_STEP * 1.7)).round(2), "age": np.cos(_STEP * 0.9).round(2)},
+    index=[f"patient {step}" for step in _STEP],
+)
+_TARGET = (_NUMBERS["dose"] - _NUMBERS["age"] + 2 * np.sin(_STEP * 2.9)).round(2).to_numpy()[:44]
+_TWO = np.where(_TARGET > 0, "yes", "no")
+_THREE = np.digitize(_TARGET, [-1, 1])
+_WEIGHTS = _STEP[:44] % 4
+_NUMBERS.iloc[-1] = [9.0, -4.0]
+
+
+def _classifier(model, y=_TWO, rows=_NUMBERS, weights=None, **options):
+    return PNMLClassifier(model, **options), rows, y, weights
+
+
+def _regressor(model, weights=None, **options):
+    return PNMLRegressor(model, **options), _NUMBERS, _TARGET, weights
+
+
+# Each gives an estimator, 44 training rows followed by the new ones, targets and weights.
+CASES = {
+    "Isotonic": lambda: _classifier(models.Isotonic(), rows=_NUMBERS["dose"].to_numpy()),
+    "Kernel": lambda: _regressor(models.Kernel([0.1, 1.0], gamma=0.3), _WEIGHTS),
+    "KernelLogistic": lambda: _classifier(models.KernelLogistic(C=3.0), _THREE),
+    "Linear": lambda: _regressor(models.Linear(None), train_weight=2.0),
+    "Logistic": lambda: _classifier(models.Logistic(C=0.5), _THREE, weights=_WEIGHTS),
+    "Logistic-sparse": lambda: _classifier(None, rows=sparse.csr_array(_NUMBERS.clip(0))),
+    "LogisticRegion": lambda: _classifier(models.LogisticRegion(delta=0.1)),
+    "Multinomial": lambda: _classifier(
+        models.Multinomial(), classes=["no", "unsure", "yes"], train_weight=2.0
+    ),
+    "Threshold": lambda: _classifier(models.Threshold(column=0), _TARGET > 0),
+    "TwiceUniversalClassifier": lambda: (
+        TwiceUniversalClassifier([models.Multinomial(slack=0.5), models.Threshold(column=0)]),
+        _NUMBERS,
+        _TWO,
+        None,
+    ),
+}
+
+
+def new_rows(name):
+    return CASES[name]()[1][44:]
+
+
+def answers(estimator, rows):
+    """What `estimator` says of the rows, as JSON values."""
+    frame = estimator.assess(rows).to_frame()
+    return {"index": frame.index.tolist(), **frame.to_dict("list")}
+
+
+def main():
+    for name, case in CASES.items():
+        path = FOLDER / f"{name}.pnml"
+        if not path.exists():
+            estimator, rows, y, weights = case()
+            estimator.fit(rows[:44], y, *([] if weights is None else [weights]))
+            lines = (
+                f" {json.dumps(column)}: {json.dumps(values)}"
+                for column, values in answers(estimator, new_rows(name)).items()
+            )
+            path.with_suffix(".json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+            pnml.save(estimator, path)
+
+
+if __name__ == "__main__":
+    main()
