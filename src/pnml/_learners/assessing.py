@@ -1,13 +1,12 @@
 """What every pNML classifier derives from its assessments."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from pnml._core.arrays import FloatArray, LabelArray, Rows
 from pnml._core.assessment import Assessment
+from pnml._learners.fitting import all_or_nothing
 
 
 class AssessingClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -33,15 +32,4 @@ class AssessingClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[
         """Minus the regret: higher where the training data say more about the row."""
         return -self.assess(X).regret
 
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """Fit afresh, but keep the earlier fit whole if this one fails or is interrupted."""
-        before = dict(vars(self))
-        for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
-        try:
-            yield
-        except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
-            raise
+    _all_or_nothing = all_or_nothing

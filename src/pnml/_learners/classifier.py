@@ -20,6 +20,7 @@ from pnml._core.rows import distinct_rows, take
 from pnml._learners import diagnostics, inputs
 from pnml._learners.assessing import AssessingClassifier
 from pnml._learners.batching import gather_refits, map_slices, take_refits
+from pnml._learners.fitting import all_or_nothing
 from pnml._learners.left_out import LeftOut
 from pnml.models._base import Model, TrainingSet
 from pnml.models._wrapped import Wrapped
@@ -101,7 +102,7 @@ class PNMLClassifier(AssessingClassifier):
             raise TypeError("A PNMLClassifier is not a model. Pass its `model` in its place.")
         if y is None:
             raise ValueError("PNMLClassifier requires y to be passed, but the target y is None.")
-        with self._all_or_nothing():
+        with all_or_nothing(self):
             rows = inputs.checked_rows(self, model, X, fitting=True)
             labels = inputs.checked_labels(y)
             if len(labels) != rows.shape[0]:

@@ -24,7 +24,7 @@ def warn_if_unconverged(assessment: Assessment) -> None:
         return
     rows = np.flatnonzero(~assessment.converged.all(axis=1))
     listed = ", ".join(map(str, rows[:5])) + (", ..." if len(rows) > 5 else "")
-    _warn(
+    warn(
         f"{np.count_nonzero(~assessment.converged)} of {assessment.converged.size} refits did not "
         f"converge, in the rows at positions {listed}; the assessment's `converged` marks them. "
         "Standardise the columns, strengthen the penalty (a smaller C), or give the model a "
@@ -45,7 +45,7 @@ def warn_if_memorising(left_out: LeftOut) -> None:
     """Warn, with the remedy, if the model fits any label at a typical training row."""
     if left_out.model._saturation_remedy is None or not left_out.is_saturated:
         return
-    _warn(
+    warn(
         "Regret is saturated: the model memorises, fitting whatever label a typical row is given. "
         f"So regret rises towards its ceiling of ln {len(left_out.training.classes)} on every row, "
         "and the probabilities are pulled towards uniform, whatever the data say. "
@@ -77,12 +77,15 @@ def warn_if_too_few_rows(training: TrainingSet, significance: float, per_class: 
         message = f"{demand} of each class, but {short}: such a label is in every set."
     else:
         return
-    _warn(f"{message} Lower confidence_level or add rows.", CoverageWarning)
+    warn(f"{message} Lower confidence_level or add rows.", CoverageWarning)
 
 
-def _warn(message: str, category: type[Warning]) -> None:
-    # Point at the user's line, however many of our methods lie between.
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the user's line, however many of our methods lie between."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+_warn = warn

@@ -15,8 +15,8 @@ from pnml._core.assessment import index_of
 from pnml._core.exceptions import CoverageWarning
 from pnml._core.regression import RegressionAssessment, gaussian_pnml, widening
 from pnml._learners import diagnostics, inputs
-from pnml._learners.assessing import AssessingClassifier
 from pnml._learners.batching import map_slices
+from pnml._learners.fitting import all_or_nothing
 from pnml._learners.regressor_inputs import check_units, checked_targets
 from pnml._learners.regressor_slices import Job, intervals, means, refit_table
 from pnml._solvers.ridge.intervals import residual_reach, studentized_reach
@@ -155,7 +155,7 @@ class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         needed = int(min(significance * (weights.sum() + 1), weights.sum()))
         ends = np.full((len(rows), 2), [-np.inf, np.inf])
         if needed == 0:
-            diagnostics._warn(
+            diagnostics.warn(
                 f"Confidence of {100 * confidence_level:.10g}% needs "
                 f"{math.ceil(1 / significance - 1)} rows, but there are {weights.sum():.0f}: every "
                 "interval is infinite. Lower confidence_level or add rows.",
@@ -207,7 +207,7 @@ class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         train_weight = inputs.checked_train_weight(self.train_weight) or 1.0
         if y is None:
             raise ValueError("PNMLRegressor requires y to be passed, but the target y is None.")
-        with AssessingClassifier._all_or_nothing(self):
+        with all_or_nothing(self):
             rows, y = inputs.checked_rows(self, model, X, fitting=True), checked_targets(y)
             if len(y) != len(rows):
                 raise ValueError(f"X has {len(rows)} rows, but y has {len(y)} targets.")

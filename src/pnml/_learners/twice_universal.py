@@ -18,6 +18,7 @@ from pnml._core.refits import Refits
 from pnml._learners import diagnostics
 from pnml._learners.assessing import AssessingClassifier
 from pnml._learners.classifier import PNMLClassifier
+from pnml._learners.fitting import all_or_nothing
 from pnml.models._base import Model
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ class TwiceUniversalClassifier(AssessingClassifier):
         """Fit every model to the same data."""
         if not isinstance(self.models, list | tuple) or not self.models:
             raise ValueError(f"models must be a list of one model or more, not {self.models!r}.")
-        with self._all_or_nothing():
+        with all_or_nothing(self):
             members = [PNMLClassifier(model, **self._options()) for model in self.models]
             X = _as_table(X, [member._resolved_model() for member in members])
             self._adopt([member.fit(X, y, sample_weight) for member in members])
