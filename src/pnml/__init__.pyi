@@ -1,7 +1,9 @@
 from . import models as models
 from . import plot as plot
 from . import theory as theory
+from . import torch as torch
 from ._core.assessment import Assessment as Assessment
+from ._core.exceptions import ColumnWarning as ColumnWarning
 from ._core.exceptions import CoverageWarning as CoverageWarning
 from ._core.exceptions import SaturationWarning as SaturationWarning
 from ._core.region import RegionAssessment as RegionAssessment

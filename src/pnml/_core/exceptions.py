@@ -7,3 +7,7 @@ class SaturationWarning(UserWarning):
 
 class CoverageWarning(UserWarning):
     """There are too few training rows for a prediction set to leave a label out."""
+
+
+class ColumnWarning(UserWarning):
+    """A column of a training table looks like an id, or like numbers that were read as text."""

@@ -1,0 +1,1 @@
+"""From raw columns to a decision: encoding, tuning, verdicts and checks."""

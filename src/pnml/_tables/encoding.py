@@ -1,0 +1,97 @@
+"""Cells as features that have no units, with a note of whatever training never showed."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from pnml._core.arrays import BoolArray, FloatArray, IntArray
+from pnml._tables.layout import Cells
+
+# Values that agree to this share of their size differ by rounding only.
+_SAME_IN_TRAINING, _SAME_AS_CONSTANT = 1e-12, 1e-7
+# Regret has long reached its ceiling this many ranges away, and squares stay finite.
+_FARTHEST = 1e12
+_MOST_LEVELS = 100
+# A first gap is a smaller surprise than a value that was never seen.
+_FIRST_GAP = 0.25
+
+
+class Encoded(NamedTuple):
+    """Rows as features. `surprise` and `excess` have one entry for each column of `Cells`.
+
+    `numbers` are standardised, with NaN for gaps, and `flags` mark gaps and categories.
+    `surprise` is above 0 for an unseen category, a first gap or a changed constant. `excess` is
+    how far a number lies outside the training range, as a share of that range.
+    """
+
+    numbers: FloatArray
+    flags: FloatArray
+    surprise: FloatArray
+    excess: FloatArray
+
+    def plain(self) -> FloatArray:
+        """The numbers, with the mean in each gap, and then the flags."""
+        return np.hstack([np.where(np.isnan(self.numbers), 0.0, self.numbers), self.flags])
+
+
+class Encoder:
+    """Standardises numbers, and gives a flag to each category and to each column's gaps.
+
+    `sources` says which column of `Cells`, numeric ones first, each plain feature comes from.
+    """
+
+    def __init__(self, cells: Cells) -> None:
+        amounts, codes = cells
+        self.low, self.high = np.fmin.reduce(amounts), np.fmax.reduce(amounts)
+        size = np.maximum(np.abs(self.low), np.abs(self.high))
+        self.varies: BoolArray = self.high - self.low > _SAME_IN_TRAINING * size
+        self.has_gaps: BoolArray = np.isnan(amounts).any(axis=0)
+        self._scaler = StandardScaler().fit(self._shares(amounts)) if self.varies.any() else None
+
+        # The last count is that of the code UNSEEN, which is -1.
+        self.counts: list[IntArray] = [np.append(np.bincount(column), 0) for column in codes.T]
+        self._one_hot, widths = None, []
+        if codes.shape[1]:
+            self._one_hot = OneHotEncoder(
+                handle_unknown="ignore", max_categories=_MOST_LEVELS, sparse_output=False
+            ).fit(codes)
+            widths = [min(len(levels), _MOST_LEVELS) for levels in self._one_hot.categories_]
+        categorical = np.repeat(amounts.shape[1] + np.arange(codes.shape[1]), widths)
+        self.sources: IntArray = np.r_[
+            np.flatnonzero(self.varies), np.flatnonzero(self.has_gaps), categorical
+        ]
+
+        # Where rows often hold something that no other row has, one more such thing says less.
+        # The Good-Turing estimate of how often is the number of things that were seen once.
+        filled = np.count_nonzero(~np.isnan(amounts), axis=0)
+        at_ends = np.maximum((amounts == self.low).sum(axis=0), (amounts == self.high).sum(axis=0))
+        seen_once = np.count_nonzero(self.varies & (at_ends == filled - 1))
+        seen_once += sum(np.count_nonzero(counts == 1) for counts in self.counts)
+        self._surprise = 1 / (1 + 4 * seen_once / len(amounts))
+
+    def encode(self, cells: Cells) -> Encoded:
+        amounts, codes = cells
+        gaps, shares = np.isnan(amounts), self._shares(amounts)
+        excess, surprise = np.zeros((2, len(amounts), amounts.shape[1] + codes.shape[1]))
+        excess[:, np.flatnonzero(self.varies)] = np.fmax(np.abs(shares - 0.5) - 0.5, 0.0)
+
+        surprise[:, : amounts.shape[1]] = _FIRST_GAP * (gaps & ~self.has_gaps)
+        fixed = np.flatnonzero(~self.varies)
+        same = np.isclose(amounts[:, fixed], self.low[fixed], rtol=_SAME_AS_CONSTANT, atol=0)
+        surprise[:, fixed] += ~(same | gaps[:, fixed])
+        for place, (counts, column) in enumerate(zip(self.counts, codes.T, strict=True)):
+            surprise[:, amounts.shape[1] + place] = counts[column.clip(max=len(counts) - 1)] == 0
+
+        flags = gaps[:, self.has_gaps].astype(np.float64)
+        if self._one_hot:
+            flags = np.hstack([flags, self._one_hot.transform(codes)])
+        numbers = self._scaler.transform(shares) if self._scaler else shares
+        return Encoded(numbers, flags, self._surprise * surprise, excess)
+
+    def _shares(self, amounts: FloatArray) -> FloatArray:
+        """Places in the training range. scikit-learn's scalers take a tiny unit for a constant."""
+        low, high = self.low[self.varies], self.high[self.varies]
+        with np.errstate(over="ignore"):
+            shares: FloatArray = (amounts[:, self.varies] - low) / (high - low)
+        return shares.clip(-_FARTHEST, _FARTHEST)

@@ -1,0 +1,49 @@
+"""Which unlabelled rows would teach the model most about all the others."""
+
+import numpy as np
+
+from pnml._core.arrays import FloatArray, IntArray
+
+_MOST_STEPS = 200
+
+
+def labelling_order(
+    training: FloatArray, pool: FloatArray, doubt: FloatArray, penalty: float
+) -> tuple[IntArray, FloatArray]:
+    """The pool's rows, best first, and the share of the pool's regret that each should remove.
+
+    To first order a row's regret is ``doubt * x' inv(A) x``, where A sums ``doubt * x x'`` over
+    the labelled rows, plus the penalty. `doubt` is the curvature of the loss at each training
+    row and then each pool row. No label is needed to see how a row changes A, so each of the
+    first rows is chosen given those before it, and near copies do not crowd the top.
+    """
+    rows = np.vstack([training, pool])
+    rows = np.column_stack([rows, np.ones(len(rows))]) * np.sqrt(doubt)[:, None]
+    training, pool = rows[: len(training)], rows[len(training) :]
+    # In these coordinates A is the identity.
+    curvature, axes = np.linalg.eigh(training.T @ training)
+    pool = pool @ (axes / np.sqrt(curvature.clip(0) + max(penalty, 1e-9 * curvature[-1], 1e-12)))
+    # One wild row would otherwise be nearly all of the regret. Real regret levels off too.
+    demand = pool / np.sqrt(1 + np.vecdot(pool, pool))[:, None]
+    demand = demand.T @ demand
+    demand /= np.trace(demand) or 1.0
+
+    inverse = np.eye(len(demand))
+    leverage, reach = np.vecdot(pool, pool), np.vecdot(pool @ demand, pool)
+    priority, waiting = np.empty(len(pool)), np.ones(len(pool), dtype=bool)
+    first = []
+    for _ in range(min(len(pool), _MOST_STEPS)):
+        gains = np.where(waiting, reach / (1 + leverage.clip(0)), -np.inf)
+        # Of rows that only rounding tells apart, the earliest.
+        best = int(np.argmax(gains >= gains.max() - 1e-9 * abs(gains.max())))
+        first.append(best)
+        priority[best], waiting[best] = gains[best], False
+        move = inverse @ pool[best] / np.sqrt(1 + max(leverage[best], 0.0))
+        shared = pool @ move
+        reach += shared * (shared * (move @ demand @ move) - pool @ (2 * inverse @ (demand @ move)))
+        leverage -= shared**2
+        inverse -= np.outer(move, move)
+    rest = np.flatnonzero(waiting)
+    priority[rest] = reach[rest] / (1 + leverage[rest].clip(0))
+    order = np.r_[first, rest[np.argsort(-priority[rest], kind="stable")]]
+    return order, np.minimum.accumulate(priority[order].clip(0))
