@@ -98,7 +98,7 @@ def _estimator_parts(value: Any) -> tuple[str, list[Any]]:
     raise ValueError(
         f"pnml.save cannot store {name}: a saved model holds no code, so it takes only pnml's own "
         "estimators and models, with no other estimator inside or around them. Use skops "
-        "(skops.io.dump) for this one."
+        "(skops.io.dump) for this one, or pickle if it holds a pandas frame, which skops refuses."
     )
 
 
