@@ -1,0 +1,5 @@
+"""Regret for neural networks and their embeddings. Embeddings alone need no PyTorch."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

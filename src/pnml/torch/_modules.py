@@ -1,0 +1,64 @@
+"""Private copies of a caller's network, and inputs in the form that it takes."""
+
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+try:
+    import torch
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("Networks need PyTorch: pip install 'pnml[torch]'.") from error
+from torch import Tensor, nn
+
+
+def private_copy(network: nn.Module) -> nn.Module:
+    """A copy in evaluation mode, on the same device, that nothing else holds.
+
+    Restoring the original afterwards would not do: some layers write to their own weights in
+    any mode, and the caller may go on training it.
+    """
+    if any(nn.parameter.is_lazy(tensor) for tensor in _tensors(network)):
+        raise ValueError("The network has lazy layers that were never run, so it is not trained.")
+    # deepcopy refuses tensors computed from weights, which weight_norm and pruning leave about.
+    values = (value for module in network.modules() for value in vars(module).values())
+    derived = [value for value in values if isinstance(value, Tensor) and not value.is_leaf]
+    with torch.inference_mode(False):
+        copy = deepcopy(network, {id(value): value.detach().clone() for value in derived}).eval()
+    for module in copy.modules():
+        if isinstance(module, nn.RNNBase):
+            module.flatten_parameters()
+    return copy
+
+
+def placed(inputs: Any, network: nn.Module) -> Any:
+    """`inputs` as tensors on the network's device, with floats of its precision.
+
+    They are copies, since a layer such as ``ReLU(inplace=True)`` writes to its input.
+    """
+    if isinstance(inputs, Mapping):
+        return {name: placed(value, network) for name, value in inputs.items()}
+    if isinstance(inputs, list | tuple) and isinstance(inputs[0], Tensor):
+        inputs = torch.stack(inputs)
+    if not isinstance(inputs, Tensor):
+        array = np.array(inputs)
+        if array.dtype.kind not in "biuf":
+            raise TypeError(
+                f"A module takes numbers, not {array.dtype}. Tokenise texts first, or give "
+                "LastLayerPNML a function from texts to embeddings, such as model.encode."
+            )
+        inputs = torch.from_numpy(array)
+    weights = next((tensor for tensor in _tensors(network) if tensor.is_floating_point()), inputs)
+    dtype = weights.dtype if inputs.is_floating_point() else inputs.dtype
+    return inputs.detach().to(weights.device, dtype, copy=True)
+
+
+def as_arguments(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Positional and keyword arguments for `forward`."""
+    return ((), dict(inputs)) if isinstance(inputs, Mapping) else ((inputs,), {})
+
+
+def _tensors(network: nn.Module) -> Iterator[Tensor]:
+    return chain(network.parameters(), network.buffers())
