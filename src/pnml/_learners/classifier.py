@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from pnml._core.arrays import BoolArray, FloatArray, LabelArray, Rows
+from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray, Rows
 from pnml._core.assessment import Assessment, index_of, label_positions, normalise
 from pnml._core.refits import Refits
 from pnml._core.rows import distinct_rows, take
@@ -22,7 +22,7 @@ from pnml._learners.assessing import AssessingClassifier
 from pnml._learners.batching import gather_refits, map_slices, take_refits
 from pnml._learners.fitting import all_or_nothing
 from pnml._learners.left_out import LeftOut
-from pnml.models._base import Model, TrainingSet
+from pnml.models._base import Genie, Model, TrainingSet
 from pnml.models._wrapped import Wrapped
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ class PNMLClassifier(AssessingClassifier):
             self._training = self._training_set()
             self.classes_ = self._training.classes
             self._model: Model = clone(model)  # so that set_params cannot change it under the genie
-            self._genie = self._model.make_genie(self._training)
+            self._genie: Genie = self._model.make_genie(self._training)
             self._left_out = LeftOut(self._model, self._training, self._genie)
             self._train_weight()
         return self
@@ -215,9 +215,9 @@ class PNMLClassifier(AssessingClassifier):
     def _restore(self, state: dict[str, Any]) -> None:
         # Fit as the original was fitted, which set_params may have changed since.
         options = {"model": self.model, "classes": self.classes, "train_weight": self.train_weight}
-        vars(self).update(model=state["model"], classes=state["classes"], train_weight=1.0)
+        self.__dict__.update(model=state["model"], classes=state["classes"], train_weight=1.0)
         self.fit(state["X"], state["y"], state["sample_weight"])
-        vars(self).update(options, _index=state["index"])
+        self.__dict__.update(options, _index=state["index"])
         if state["feature_names"] is not None:
             self.feature_names_in_ = np.asarray(state["feature_names"], dtype=object)
 
@@ -231,6 +231,7 @@ class PNMLClassifier(AssessingClassifier):
         if not weights.all():
             present = np.flatnonzero(weights)
             X, labels, weights = take(X, present), labels[present], weights[present]
+        codes: IntArray
         classes, codes = np.unique(labels, return_inverse=True)
         if self.classes is not None:
             declared = np.unique(inputs.checked_labels(self.classes, "classes"))

@@ -147,7 +147,7 @@ class TwiceUniversalClassifier(AssessingClassifier):
         check_is_fitted(self)
         members = [copy(member) for member in self.estimators_]
         for member in members:
-            vars(member).update(self._options())
+            member.__dict__.update(self._options())
         return members
 
     def _combined(self, refits: list[Refits], index: Any) -> TwiceUniversalAssessment:

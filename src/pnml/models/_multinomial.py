@@ -32,9 +32,10 @@ class Multinomial(Model):
         self.slack = slack
 
     def make_genie(self, training: TrainingSet) -> Genie:
-        slack: Any = self.slack
-        if slack is not None and not (isinstance(slack, Real) and float(slack) >= 0):
-            raise ValueError(f"slack must be None or a number from 0 to infinity, not {slack!r}.")
+        given: Any = self.slack
+        if given is not None and not (isinstance(given, Real) and float(given) >= 0):
+            raise ValueError(f"slack must be None or a number from 0 to infinity, not {given!r}.")
+        slack = self.slack
         counts = np.bincount(training.y, training.weights, len(training.classes)).astype(float)
         within_slack = None if slack is None else _largest_shares(counts[None], slack)
         return MultinomialGenie(counts, training.y, training.weights, slack, within_slack)
@@ -104,7 +105,8 @@ def _largest_shares(counts: FloatArray, slack: float) -> FloatArray:
             gained = np.where(share > 0, xlog1py(share, taken * rest / share), 0.0)
             allowed = total * (-xlog1py(rest, -taken) - gained) <= slack
         low, high = np.where(allowed, middle, low), np.where(allowed, high, middle)
-    return share + rest * np.exp(low) * (slack > 0)
+    largest: FloatArray = share + rest * np.exp(low) * (slack > 0)
+    return largest
 
 
 def _refits(genie: FloatArray, which: IntArray) -> Refits:

@@ -101,7 +101,7 @@ class CellGenie(Genie):
 
     def _cells(self, X: Rows) -> IntArray:
         x = X[:, self.column]
-        below = np.searchsorted(self.values, x)
+        below: IntArray = np.searchsorted(self.values, x)
         if len(self.values) == 0:
             return below
         cells: IntArray = 2 * below + (self.values.take(below, mode="clip") == x)

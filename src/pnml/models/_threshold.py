@@ -83,7 +83,7 @@ def _genie(counts: FloatArray, removed: FloatArray, weight: float, cells: IntArr
             joined[label] += weight
             scores, shares = _score(joined) + other_score, _shares(joined)[label]
             leaders = _running_leaders(scores[order], shares[order], tolerance, weight == 0)
-            joins.append(Leaders(*(part[last] for part in leaders)))
+            joins.append(Leaders._make(part[last] for part in leaders))
         genie[:, label] = _merge(joins[0], joins[1], tolerance, weight == 0)
     return genie
 

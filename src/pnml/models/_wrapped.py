@@ -144,7 +144,7 @@ class WrappedGenie(Genie):
         rows = np.random.default_rng(0).permutation(len(training.y))[:5]
         # Rows share a fit if they are too few, among all, to sway one another.
         groups = np.array_split(rows, -(-len(rows) // max(1, len(training.y) // 20)))
-        rises = []
+        rises: list[float] = []
         for group in groups:
             wrong = training.y.copy()
             wrong[group] = (wrong[group] + 1) % len(training.classes)
