@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
@@ -89,6 +89,14 @@ def test_threads_run_together_share_sorted_rows_and_hold_blas_to_one():
         assert {pool["num_threads"] for pool in blas.info()} <= {2}
     assert blas_threads <= {1}
     assert sorted(totals) == [10_000, 10_100]
+
+
+def test_threads_keep_the_callers_configuration():
+    classifier, seen = fitted(n_jobs=2), set()
+    classifier._genie.during = lambda X: seen.add(get_config()["transform_output"])
+    with config_context(transform_output="pandas"):
+        classifier.assess(ROWS)
+    assert seen == {"pandas"}
 
 
 def test_an_error_in_a_thread_reaches_the_caller():

@@ -6,7 +6,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from pnml._core.arrays import FloatArray, LabelArray, Rows
 from pnml._core.assessment import Assessment
-from pnml._learners.fitting import all_or_nothing
 
 
 class AssessingClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -31,5 +30,3 @@ class AssessingClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[
     def score_samples(self, X: Rows) -> FloatArray:
         """Minus the regret: higher where the training data say more about the row."""
         return -self.assess(X).regret
-
-    _all_or_nothing = all_or_nothing

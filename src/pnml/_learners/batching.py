@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import ThreadingBackend, get_active_backend
-from sklearn import get_config
+from sklearn import get_config, set_config
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
@@ -52,7 +52,7 @@ def map_slices(
         elif isinstance(get_active_backend(prefer=genie._workers)[0], ThreadingBackend):
             # joblib polls its threads every 10 ms, which is longer than many calls take.
             stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-            pool = ThreadPoolExecutor(workers)
+            pool = ThreadPoolExecutor(workers, initializer=partial(set_config, **get_config()))
             stack.callback(pool.shutdown, cancel_futures=True)
             results = pool.map(lambda part: work(take(rows, part)), slices)
         else:

@@ -86,6 +86,3 @@ def warn(message: str, category: type[Warning]) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
-
-
-_warn = warn
