@@ -75,7 +75,7 @@ def test_unseen_digits_have_more_regret_and_exact_refits_agree(options):
     ("options", "remedy"),
     [
         ({"C": 100, "train_weight": 0.2}, "Raise train_weight"),
-        ({"method": "closed_form"}, "laplace"),
+        ({"method": "closed_form", "train_weight": 1}, "laplace"),
     ],
 )
 def test_the_check_warns_where_a_shortcut_parts(options, remedy):

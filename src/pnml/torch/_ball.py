@@ -8,6 +8,7 @@ from pnml.torch._variants import Weights, gradients, tracked
 import torch
 from torch import Tensor
 
+from pnml._learners.fitting import all_or_nothing
 from pnml.torch._batches import batches, take
 from pnml.torch._flagging import require_positive
 from pnml.torch._whole_network import WholeNetworkClassifier
@@ -64,7 +65,7 @@ class WeightBallNML(WholeNetworkClassifier):
     def fit(self, inputs: Any, y: Any = None) -> Self:
         """Copy the network, and try it on the first of `inputs`. `y` is not needed."""
         require_positive({"steps": self.steps}, {"radius": self.radius})
-        with self._all_or_nothing():
+        with all_or_nothing(self):
             vars(self).pop("threshold_", None)
             self._adopt(next(batches(inputs, 2)).inputs)
             self._radius, self._steps = float(self.radius), self.steps

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pnml._core.assessment import Assessment
+from pnml._learners.diagnostics import warn
 from pnml.torch._head import Settings
 
 if TYPE_CHECKING:
@@ -27,13 +27,12 @@ def compared(
     gaps = np.abs(shortcut.genie - exact.genie).max(axis=1)
     if n_wide := np.count_nonzero(gaps > tolerance):
         worst = gaps.argmax()
-        warnings.warn(
+        warn(
             f"The shortcut parts from exact refits on {n_wide} of {len(gaps)} rows, by up to "
             f"{gaps[worst]:.2g} in a genie probability. There its regret is "
             f"{shortcut.regret[worst]:.2g}, and the exact one {exact.regret[worst]:.2g}. "
             f"{_remedy(settings)}",
             ShortcutWarning,
-            stacklevel=3,
         )
     columns = {"regret": shortcut.regret, "exact_regret": exact.regret, "genie_gap": gaps}
     return pd.DataFrame(columns, index=shortcut.index)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from pnml._core.assessment import label_positions
+from pnml._learners.fitting import all_or_nothing
 from pnml.torch._batches import Batch, batches, drawn_rows, training_labels
 from pnml.torch._flagging import require_positive
 from pnml.torch._whole_network import WholeNetworkClassifier
@@ -79,7 +80,7 @@ class FineTunedPNML(WholeNetworkClassifier):
             {"steps": self.steps, "batch_size": self.batch_size},
             {"learning_rate": self.learning_rate, "train_weight": self.train_weight},
         )
-        with self._all_or_nothing(), differentiating():
+        with all_or_nothing(self), differentiating():
             vars(self).pop("threshold_", None)
             n_drawn = self.steps * self.batch_size
             drawn, n_rows, carried = drawn_rows(batches(inputs, 1024), n_drawn, self.random_state)

@@ -1,7 +1,6 @@
 """Turning regret into a flag, at a chosen rate of false alarms."""
 
 import math
-import warnings
 from abc import abstractmethod
 from numbers import Integral, Real
 from typing import Any, Self
@@ -12,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from pnml._core.arrays import BoolArray
 from pnml._core.assessment import Assessment
 from pnml._learners.assessing import AssessingClassifier
+from pnml._learners.diagnostics import warn
 from pnml.torch._batches import is_reordered
 
 
@@ -25,10 +25,10 @@ class FlaggingClassifier(AssessingClassifier):
     def assess(self, inputs: Any) -> Assessment:
         """Probabilities, genie and regret for each input, in the order that they come."""
         if is_reordered(inputs):
-            warnings.warn(
+            warn(
                 "The loader shuffles or drops rows, so the results will not line up with its "
                 "dataset. Set shuffle=False and drop_last=False.",
-                stacklevel=2,
+                UserWarning,
             )
         return self._assess(inputs)
 

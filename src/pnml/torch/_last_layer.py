@@ -14,6 +14,7 @@ from pnml._core.assessment import Assessment, index_of, normalise
 from pnml._core.refits import Refits
 from pnml._learners.batching import map_slices
 from pnml._learners.diagnostics import warn_if_unconverged
+from pnml._learners.fitting import all_or_nothing
 from pnml.models._base import Genie
 from pnml.torch._batches import Batch, drawn_rows, training_labels
 from pnml.torch._checking import compared
@@ -109,7 +110,7 @@ class LastLayerPNML(FlaggingClassifier):
         `y` out if the batches hold the labels.
         """
         settings = self._checked_settings()
-        with self._all_or_nothing():
+        with all_or_nothing(self):
             vars(self).pop("threshold_", None)
             self._encode = make_encoder(self.encoder, self.head)
             parts = []
