@@ -118,3 +118,23 @@ def test_what_is_not_a_channel_is_refused(function, channel, message):
 def test_a_length_must_be_a_whole_number(n):
     with pytest.raises(ValueError, match="n_symbols must be a whole number"):
         theory.multinomial_complexity(n)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_worst_case_regret_by_its_definition(seed):
+    channel, proba = random_table(seed, (5, 4), zeros=True), random_table(seed + 9, (4,))
+    expected = max(log(p / q) for row in channel for p, q in zip(row, proba, strict=True) if p)
+    assert theory.worst_case_regret(channel, proba) == pytest.approx(expected)
+    least = theory.worst_case_regret(channel, theory.nml(channel))
+    assert least == pytest.approx(theory.stochastic_complexity(channel))
+
+
+def test_ruling_out_a_possible_outcome_has_infinite_regret():
+    assert theory.worst_case_regret([[0.5, 0.5, 0]], [1, 0, 0]) == np.inf
+    assert theory.worst_case_regret([[0.5, 0.5, 0]], [0.5, 0.5, 0]) == 0
+
+
+@pytest.mark.parametrize("case", REFERENCE["theorem1"])
+def test_eq_16_reference_values(case):
+    redundancy = theory.worst_case_regret([case["f"]], theory.nml(case["models"]))
+    assert np.expm1(redundancy) == pytest.approx(case["bound_eq16"], abs=1e-12)

@@ -13,10 +13,11 @@ from pnml.theory._leakage import (
     multinomial_complexity,
     nml,
     stochastic_complexity,
+    worst_case_regret,
 )
 from pnml.theory._loo_bounds import pnml_bound, sequence_nml, sequence_nml_bound
 from pnml.theory._loo_minimax import LooMinimax, loo_minimax
-from pnml.theory._regret import loo_regret
+from pnml.theory._regret import expected_regret, loo_regret
 
 __all__ = [
     "Capacity",
@@ -25,6 +26,7 @@ __all__ = [
     "LooMinimax",
     "Mixture",
     "batch_capacity",
+    "expected_regret",
     "leakage_bounds",
     "loo_minimax",
     "loo_regret",
@@ -36,4 +38,5 @@ __all__ = [
     "sequence_nml",
     "sequence_nml_bound",
     "stochastic_complexity",
+    "worst_case_regret",
 ]

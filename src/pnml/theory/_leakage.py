@@ -14,6 +14,23 @@ from pnml._core.bounds import error_bound, sharp_error_bound
 from pnml.theory import _checks
 
 
+def worst_case_regret(channel: ArrayLike, proba: ArrayLike) -> float:
+    """The largest ``ln(p / proba)`` over rows p and outcomes: eq. 6 of Rosas et al.
+
+    With the true distribution as the only row, it is the redundancy r of their eq. 16: the label
+    that `proba` favours errs at most ``exp(r) - 1`` more often than the best label.
+
+    Parameters
+    ----------
+    channel : array of shape (hypotheses, outcomes)
+        Each row is a distribution.
+    proba : array of shape (outcomes,)
+        The distribution to judge.
+    """
+    suprema = _channel(channel).max(axis=0)
+    return float(_largest_log_ratio(suprema, _checks.distributions(proba, "proba", len(suprema))))
+
+
 def nml(channel: ArrayLike) -> FloatArray:
     """The normalised maximum likelihood distribution: eq. 7 and 12 of Rosas et al.
 
@@ -25,8 +42,8 @@ def nml(channel: ArrayLike) -> FloatArray:
     Returns
     -------
     array of shape (outcomes,)
-        Each outcome's largest probability, normalised. No distribution q has a smaller
-        worst-case regret, which is the largest ``ln(p / q)`` over rows p and outcomes.
+        Each outcome's largest probability, normalised. No distribution has a smaller
+        `worst_case_regret`.
     """
     suprema = _channel(channel).max(axis=0)
     proba: FloatArray = suprema / suprema.sum()

@@ -1,4 +1,4 @@
-"""The leave-one-out regret of any learner, on one sequence."""
+"""The regret of any learner: left out in turn on one sequence, or expected under a hypothesis."""
 
 from collections.abc import Callable
 from itertools import permutations
@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import rel_entr
 from sklearn.base import clone
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._core.assessment import label_positions
 from pnml.theory import _checks
-from pnml.theory._sequences import Sequences
+from pnml.theory._finite_class import FiniteClass, feature_values
+from pnml.theory._samples import fixed_samples
+from pnml.theory._sequences import MOST_REFITS, Sequences
 
 MOST_PERMUTED_POINTS = 8
 
@@ -72,6 +75,42 @@ def loo_regret(
         own = _checks.distributions(learner, "learner", len(labels), size)[everyone, labels]
     with np.errstate(divide="ignore"):
         return float(best / len(labels) - np.log(own).mean())
+
+
+def expected_regret(model: FiniteClass, X: ArrayLike, *, learner: Any = None) -> FloatArray:
+    """A learner's expected regret when each hypothesis draws the labels: Fogel and Feder's R_N.
+
+    `batch_capacity` is the least maximum of it that any learner attains (eq. 25).
+
+    Parameters
+    ----------
+    model : FiniteClass
+        The hypotheses.
+    X : array of shape (n_train + 1,)
+        Feature values of the training rows, and last that of the test row. More than 2**13
+        training sets that differ by more than their order are refused.
+    learner : classifier or function, optional
+        As in `loo_regret`. It must ignore the order of its training rows (eq. 10).
+
+    Returns
+    -------
+    array of shape (hypotheses,)
+    """
+    if not isinstance(model, FiniteClass):
+        raise TypeError(f"model must be a pnml.theory.FiniteClass, not {model!r}.")
+    sequences, table = Sequences.checked(model, X, None), model._checked_table()
+    values, size = feature_values(table, X), sequences.n_classes
+    samples = fixed_samples(table, values, most_sets=MOST_REFITS)
+    predict = _predictor(sequences.classifier() if learner is None else learner, size)
+    ranks, regrets = values[:-1].argsort().argsort(), np.zeros(len(table))
+    for counts, log_chances in zip(samples.counts, samples.log_chances(table).T, strict=True):
+        if (possible := log_chances > -np.inf).any():
+            labels = np.repeat(samples.cells % size, counts)[ranks]
+            proba = predict(sequences.X[:-1].copy(), labels, sequences.X[-1])
+            divergences = rel_entr(table[possible, values[-1]], proba).sum(axis=1)
+            # A chance that underflows must still carry an infinite divergence through.
+            regrets[possible] += np.exp(log_chances[possible].clip(-700)) * divergences
+    return regrets
 
 
 def _predictor(

@@ -35,13 +35,13 @@ class Samples:
         return logs
 
 
-def fixed_samples(table: FloatArray, values: IntArray) -> Samples:
+def fixed_samples(table: FloatArray, values: IntArray, *, most_sets: int = MOST_TERMS) -> Samples:
     """For given feature values, the last of which is the test row's."""
     size = table.shape[2]
     present, repeats = np.unique(values[:-1], return_counts=True)
     cells = (present[:, None] * size + np.arange(size)).ravel()
     n_sets = prod(comb(int(repeat) + size - 1, size - 1) for repeat in repeats)
-    _refuse_too_many(n_sets, len(table) * size + len(cells))
+    _refuse_too_many(n_sets, min(most_sets, MOST_TERMS // (len(table) * size + len(cells))))
     counts = np.zeros((1, 0), dtype=np.intp)
     for repeat in repeats:
         splits = _splits(int(repeat), size)
@@ -55,15 +55,14 @@ def random_samples(table: FloatArray, n_train: int, feature_proba: FloatArray) -
     size, present = table.shape[2], np.flatnonzero(feature_proba)
     cells = (present[:, None] * size + np.arange(size)).ravel()
     n_sets = comb(n_train + len(cells) - 1, n_train)
-    _refuse_too_many(n_sets, (len(table) + 1) * len(cells))
+    _refuse_too_many(n_sets, MOST_TERMS // ((len(table) + 1) * len(cells)))
     counts = _splits(n_train, len(cells))
     log_features = xlogy(counts, feature_proba[cells // size]).sum(axis=1)
     log_ways = gammaln(n_train + 1) - gammaln(counts + 1).sum(axis=1) + log_features
     return Samples(cells, counts, log_ways, present, feature_proba[present])
 
 
-def _refuse_too_many(n_sets: int, terms_per_set: int) -> None:
-    limit = MOST_TERMS // terms_per_set
+def _refuse_too_many(n_sets: int, limit: int) -> None:
     if n_sets > limit:
         number = f"{n_sets:,}" if n_sets < 10**12 else "over a trillion"
         raise ValueError(
