@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator
 from numpy.typing import ArrayLike
 
 
@@ -18,7 +20,7 @@ class Result(NamedTuple):
 
 def panels(count: int) -> tuple[Figure, list[Any]]:
     """A figure with `count` axes side by side."""
-    figure = Figure(figsize=(max(7.5, 4.8 * count), 4.4), layout="constrained")
+    figure = Figure(figsize=(max(7.5, 4.8 * count), 4.8), layout="constrained")
     axes = list(figure.subplots(1, count, squeeze=False)[0])
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
@@ -37,6 +39,30 @@ def curve(
         panel.fill_between(
             x, middle - reach, middle + reach, color=line.get_color(), alpha=0.15, linewidth=0
         )
+
+
+def log_axis(axis: Any, ticks: ArrayLike | None = None) -> None:
+    """A logarithmic scale, labelled with ordinary numbers. Call it once the curves are drawn."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+    if ticks is not None:
+        axis.set_ticks(np.unique(ticks))
+    elif np.ptp(np.log10(axis.get_view_interval())) < 2.5:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter("{x:,g}")
+    axis.set_ticks([], minor=True)
+
+
+def legend_below(figure: Figure, *, bands: bool = True, columns: int = 4) -> None:
+    """One legend for all the panels, where it hides no curve."""
+    keys = {
+        label: handle
+        for panel in figure.axes
+        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
+    }
+    if bands:
+        keys["two standard errors"] = Patch(color="0.85")
+    place = "outside lower center"
+    figure.legend(keys.values(), keys, loc=place, ncols=columns, frameon=False, handlelength=3)
 
 
 def means(trials: pd.DataFrame, *keys: str) -> pd.DataFrame:

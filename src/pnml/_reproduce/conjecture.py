@@ -11,18 +11,18 @@ from sklearn.metrics import roc_auc_score
 
 from pnml._core.assessment import Assessment
 from pnml._learners.classifier import PNMLClassifier
-from pnml._reproduce.canvas import Result, curve, means, panels
+from pnml._reproduce.canvas import Result, curve, legend_below, log_axis, means, panels
 from pnml._reproduce.samples import Rows, assess_quietly, real_tables, split
 from pnml.models import Logistic
 
 _FIFTHS = [f"error_in_fifth_{fifth}" for fifth in range(1, 6)]
-_SCORES = {"auroc_regret": "regret", "auroc_doubt": "the plain fit's own top probability"}
+_SCORES = {"auroc_regret": "ranked by regret", "auroc_doubt": "ranked by top probability"}
 
 
 def by_row(rng: np.random.Generator, trials: int = 30) -> Result:
     """Within one fit, are its mistakes on the rows of large regret?"""
     n_train, rows = 50, []
-    for name, table in real_tables().items():
+    for name, table in _tables().items():
         for _ in range(trials):
             train, test = split(rng, table, n_train, 200)
             pnml, plain, _ = _assess(train, test)
@@ -40,18 +40,17 @@ def by_row(rng: np.random.Generator, trials: int = 30) -> Result:
     for place, name in enumerate(numbers.table):
         curve(errors, range(1, 6), rates.iloc[place], spreads.iloc[place], label=name)
     errors.set_xticks(range(1, 6), ["1\nleast", "2", "3", "4", "5\nmost"])
-    errors.set(title=f"{n_train} training rows, C = 1", ylim=(-0.01, None))
+    errors.set(title=f"Logistic fits to {n_train} rows, C = 1", ylim=(-0.01, None))
     errors.set(xlabel="fifth of the test rows, by regret", ylabel="error rate of the plain fit")
-    errors.legend()
-    for (column, label), shift, look in zip(
-        _SCORES.items(), [-0.1, 0.1], ["ko", "C9s"], strict=True
-    ):
+    for (column, label), shift, fill in zip(_SCORES.items(), [-0.1, 0.1], "kw", strict=True):
         places, reach = numbers.index + shift, 2 * numbers[f"{column}_se"]
-        ranking.errorbar(places, numbers[column], reach, fmt=look, label=label)
-    ranking.set_xticks(numbers.index, numbers.table.str.replace(" ", "\n"))
+        ranking.errorbar(
+            places, numbers[column], reach, fmt="ko", markerfacecolor=fill, label=label
+        )
+    ranking.set_xticks(numbers.index, numbers.table.str.replace(" ", "\n", n=1))
     ranking.set(title="What finds the mistakes better?", ylim=(0.5, 1))
-    ranking.set(xlabel="table", ylabel="AUROC for the plain fit's mistakes (0.5 is chance)")
-    ranking.legend(loc="lower left")
+    ranking.set(xlabel="table", ylabel="AUROC for mistakes (0.5 is chance)")
+    legend_below(figure)
     finding = (
         f"The plain fit errs on {rates.iloc[:, 0].mean():.1%} of the fifth of rows with least "
         f"regret, and {rates.iloc[:, -1].mean():.1%} of the fifth with most. Regret finds the "
@@ -62,17 +61,13 @@ def by_row(rng: np.random.Generator, trials: int = 30) -> Result:
     return Result(figure, numbers, finding)
 
 
-def by_fit(rng: np.random.Generator, trials: int = 20) -> Result:
+def by_fit(rng: np.random.Generator, trials: int = 15) -> Result:
     """Does a fit's mean regret, which needs no test label, foretell how well it generalises?"""
     rows = []
-    for name, table in real_tables().items():
+    for name, table in _tables().items():
         sizes = [size for size in (25, 50, 100, 200, 300) if size <= len(table.y) - 50]
         for n_train in np.repeat(sizes, trials):
-            train, test = split(rng, table, n_train, 100)
-            pnml, plain, fitted = _assess(train, test)
-            loss, error = plain.log_loss(test.y).mean(), np.mean(plain.prediction != test.y)
-            gap = loss - fitted.log_loss(train.y).mean()
-            rows.append((name, n_train, pnml.regret.mean(), gap, error))
+            rows.append((name, n_train, *score_fit(*split(rng, table, n_train, 100))))
     fits = pd.DataFrame(rows, columns=["table", "n_train", "regret", "log_loss_gap", "error"])
 
     figure, axes = panels(2)
@@ -81,15 +76,18 @@ def by_fit(rng: np.random.Generator, trials: int = 20) -> Result:
             panel.scatter(part.regret, part[column], s=6, color=f"C{place}", alpha=0.3, linewidth=0)
             centres = means(part.drop(columns="table"), "n_train")
             curve(panel, centres.regret, centres[column], color=f"C{place}", label=name)
-        panel.set(xscale="log", xlabel="mean regret on the test rows (nats)")
-    axes[0].set(title="Overfitting", ylabel="test less training log-loss (nats)")
+        panel.set(xlabel="mean regret on the test rows (nats)")
+        log_axis(panel.xaxis)
+    axes[0].set(title="Overfitting", ylabel="test minus training log-loss (nats)")
     axes[1].set(title="Error", ylabel="test error rate")
-    axes[0].legend(title="dots: single fits\nlines: means by sample size", alignment="left")
+    axes[0].plot([], [], ".", color="0.6", label="one logistic fit, C = 1")
+    axes[0].plot([], [], "ko-", markersize=4, label="means at each sample size")
+    legend_below(figure, bands=False)
 
     def rank_correlations(part: pd.DataFrame) -> pd.Series:
-        return part[["log_loss_gap", "error"]].corrwith(part.regret, method="spearman")
+        return part.corr(method="spearman").regret
 
-    groups = fits.groupby(["table", "n_train"])
+    groups = fits.groupby(["table", "n_train"])[["regret", "log_loss_gap", "error"]]
     between, within = rank_correlations(groups.mean()), groups.apply(rank_correlations).mean()
     finding = (
         f"Across tables and sample sizes, the rank correlation of mean regret is "
@@ -98,6 +96,21 @@ def by_fit(rng: np.random.Generator, trials: int = 20) -> Result:
         f"{within.log_loss_gap:.2f} and {within.error:.2f}."
     )
     return Result(figure, fits, finding)
+
+
+def score_fit(train: Rows, test: Rows) -> tuple[float, float, float]:
+    """Mean regret, and the plain fit's test minus training log-loss and its test error."""
+    pnml, plain, fitted = _assess(train, test)
+    gap = plain.log_loss(test.y).mean() - fitted.log_loss(train.y).mean()
+    return float(pnml.regret.mean()), float(gap), float(np.mean(plain.prediction != test.y))
+
+
+def _tables() -> dict[str, Rows]:
+    """Of the digits, three that look alike: all ten would take longer than every other figure."""
+    tables = real_tables()
+    X, y = tables.pop("digits")
+    alike = np.isin(y, [3, 8, 9])
+    return tables | {"digits 3, 8, 9": Rows(X[alike], y[alike])}
 
 
 def _assess(train: Rows, test: Rows) -> tuple[Assessment, Assessment, Assessment]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pnml import theory
-from pnml._reproduce.canvas import Result, curve, panels
+from pnml._reproduce.canvas import Result, curve, legend_below, log_axis, panels
 from pnml.models import Multinomial, Threshold
 from pnml.theory._bernoulli import coins, worst_regret
 
@@ -18,17 +18,30 @@ def leave_one_out(rng: np.random.Generator, most_points: int = 14) -> Result:
 
     figure, axes = panels(3)
     for panel, part in zip(axes, [bernoulli, barrier], strict=False):
-        curve(panel, part.n, part.sequence_nml_bound, label="sequence-NML bound (13)")
-        curve(panel, part.n, part.pnml_bound, label="pNML bound (14)", linewidth=3, markersize=7)
-        curve(panel, part.n, part.minimax_upper, label="minimax value (6)", color="k", markersize=3)
-    curve(axes[2], tied.n, tied.pnml_bound, label="pNML bound (14)", color="C1")
-    curve(axes[2], tied.n, tied.pnml_regret, label="pNML's regret (5)", color="C2")
-    axes[0].set(title="Bernoulli, worst labelling", xscale="log", yscale="log")
+        curve(panel, part.n, part.sequence_nml_bound, label="sequence-NML bound (eq. 13)")
+        curve(
+            panel, part.n, part.pnml_bound, label="pNML bound (eq. 14)", linewidth=3, markersize=7
+        )
+        curve(
+            panel,
+            part.n,
+            part.minimax_upper,
+            label="minimax regret (eq. 6)",
+            color="k",
+            markersize=3,
+        )
+    curve(axes[2], tied.n, tied.pnml_bound, label="pNML bound (eq. 14)", color="C1")
+    curve(axes[2], tied.n, tied.pnml_regret, label="pNML's actual regret (eq. 5)", color="C2")
+    axes[0].set(title="Bernoulli, worst labelling")
     axes[1].set(title="Barrier, worst labelling", ylim=(0, None))
-    axes[2].set(title="Barrier, labels 0, 1, 1, 0 by quarters", xscale="log", ylim=(0, None))
+    axes[2].set(
+        title="Barrier, where two cuts tie\n(labels 0, 1, 1, 0 by quarters)", ylim=(0, None)
+    )
     for panel in axes:
         panel.set(xlabel="points n, the test point included", ylabel="regret per point (nats)")
-        panel.legend()
+    for axis in axes[0].xaxis, axes[0].yaxis, axes[2].xaxis:
+        log_axis(axis)
+    legend_below(figure, bands=False)
 
     last, longest = barrier.iloc[-1], tied.iloc[-1]
     finding = (
@@ -72,12 +85,14 @@ def capacity(rng: np.random.Generator) -> Result:
     for panel, factor in (plain, 1), (scaled, numbers.N):
         curve(panel, numbers.N, factor * numbers.add_one_worst, label="pNML (add 1)")
         curve(panel, numbers.N, factor * numbers.add_half_worst, label="pNML, lambda = 2 (add 1/2)")
-        curve(panel, numbers.N, factor * numbers.upper, label="capacity (25)", color="k")
+        curve(panel, numbers.N, factor * numbers.upper, label="capacity (eq. 25)", color="k")
         panel.plot(numbers.N, factor / (2 * numbers.N), ":", color="0.4", label="1 / (2N)")
-        panel.set(xscale="log", xlabel="symbols N, the test symbol included")
-        panel.legend()
-    plain.set(title="Worst expected regret", ylabel="regret (nats)", yscale="log")
+        panel.set(xlabel="symbols N, the test symbol included")
+        log_axis(panel.xaxis)
+    plain.set(title="Worst expected regret", ylabel="regret (nats)")
+    log_axis(plain.yaxis)
     scaled.set(title="The same, times N", ylabel="N times regret (nats)")
+    legend_below(figure, bands=False)
     last = numbers.iloc[-1]
     finding = (
         f"At N = {last.N:.0f}, N times the capacity is {last.N * last.upper:.3f}. N times the "

@@ -6,85 +6,83 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from pnml._learners.classifier import PNMLClassifier
-from pnml._reproduce.canvas import Result, curve, means, panels
-from pnml._reproduce.samples import TWO_CLASSES, Rows, assess_quietly, real_tables, split
-from pnml.models import Logistic
+from pnml._reproduce.canvas import Result, curve, legend_below, log_axis, means, panels
+from pnml._reproduce.samples import TWO_CLASSES, Rows, along_path, real_tables, split
 
 _PENALTIES = {100.0: "weak penalty (C = 100)", 1.0: "usual penalty (C = 1)"}
 _LOSS = "test log-loss (nats)"
+_COMPARISON = "Log-loss of pNML against the plain fit"
 
 
-def lambda_path(rng: np.random.Generator, trials: int = 40) -> Result:
+def lambda_path(rng: np.random.Generator, trials: int = 30) -> Result:
     weights = [0, 0.1, 1, 10, 100, 1000, np.inf]
-    table, n_train, rows = real_tables()["breast cancer"], 30, []
-    for _ in range(trials):
-        train, test = split(rng, table, n_train, 200)
+    tables, n_train, rows = real_tables(), 30, []
+    for name, _ in product(["diabetes", "breast cancer"], range(trials)):
+        train, test = split(rng, tables[name], n_train, 100)
         for C in _PENALTIES:
-            learner = PNMLClassifier(Logistic(C)).fit(*train)
-            for weight in weights:
-                found = assess_quietly(learner.set_params(train_weight=weight), test.X)
+            for weight, found in zip(weights, along_path(train, test, C, weights), strict=True):
                 losses = found.log_loss(test.y)
-                rows.append((C, weight, losses.mean(), losses.max(), found.regret.mean()))
-    columns = ["C", "train_weight", "log_loss", "worst_log_loss", "regret"]
-    numbers = means(pd.DataFrame(rows, columns=columns), "C", "train_weight")
+                rows.append((name, C, weight, losses.mean(), losses.max(), found.regret.mean()))
+    columns = ["data", "C", "train_weight", "log_loss", "worst_log_loss", "regret"]
+    numbers = means(pd.DataFrame(rows, columns=columns), *columns[:3])
 
     figure, axes = panels(3)
     ticks = ["0", "0.1", "1\npNML", "10", "100", "1000", "∞\nplain fit"]
-    for panel, column in zip(axes, columns[2:], strict=True):
-        for C, label in _PENALTIES.items():
-            part = numbers[numbers["C"] == C]
-            curve(panel, range(len(weights)), part[column], part[f"{column}_se"], label=label)
+    paths = numbers.groupby(["data", "C"], sort=False)
+    for panel, column in zip(axes, columns[3:], strict=True):
+        for place, ((name, C), part) in enumerate(paths):
+            style = {"color": f"C{place // 2}", "linestyle": ["-", "--"][place % 2]}
+            values = range(len(weights)), part[column], part[f"{column}_se"]
+            curve(panel, *values, label=f"{name}, {_PENALTIES[C]}", **style)
         panel.set_xticks(range(len(weights)), ticks)
-        panel.set(xlabel="lambda, the weight of the training data", ylim=(0, None))
-        panel.legend()
-    axes[0].set(title=f"Breast cancer, {n_train} training rows", ylabel=f"mean {_LOSS}")
-    axes[1].set(title="The worst of 200 test rows", ylabel=_LOSS)
+        panel.set(xlabel=f"lambda, the weight of the {n_train} training rows", ylim=(0, None))
+    axes[0].set(title="Mean loss", ylabel=_LOSS)
+    axes[1].set(title="Loss on the worst of 100 test rows", ylabel=_LOSS)
     axes[2].set(title="Regret", ylabel="mean regret (nats)")
-    losses = numbers.set_index(["C", "train_weight"]).log_loss
-    finding = " ".join(
-        f"At C = {C:g}, log-loss is {losses[C][1.0]:.2f} for pNML, {losses[C][np.inf]:.2f} for "
-        f"the plain fit, and least ({losses[C].min():.2f}) at lambda = {losses[C].idxmin():g}."
-        for C in _PENALTIES
-    )
-    return Result(figure, numbers, finding)
+    legend_below(figure, columns=3)
+
+    sentences = []
+    for (name, C), part in paths:
+        loss = part.set_index("train_weight").log_loss
+        sentences.append(
+            f"{name.capitalize()}, C = {C:g}: {loss[1.0]:.2f} against {loss[np.inf]:.2f}, and "
+            f"least ({loss.min():.2f}) at lambda = {loss.idxmin():g}."
+        )
+    return Result(figure, numbers, f"{_COMPARISON}. {' '.join(sentences)}")
 
 
-def by_size(rng: np.random.Generator, trials: int = 30) -> Result:
+def by_size(rng: np.random.Generator, trials: int = 20) -> Result:
     rows = []
     for name, train, test in _growing_samples(rng, trials):
         for C in _PENALTIES:
-            learner = PNMLClassifier(Logistic(C)).fit(*train)
-            losses = [
-                assess_quietly(learner.set_params(train_weight=weight), test.X).log_loss(test.y)
-                for weight in (1, np.inf)
-            ]
+            losses = [found.log_loss(test.y) for found in along_path(train, test, C, [1, np.inf])]
             rows.append((name, C, len(train.y), *np.mean(losses, axis=1)))
     columns = ["data", "C", "n_train", "pnml_log_loss", "plain_log_loss"]
     numbers = means(pd.DataFrame(rows, columns=columns), *columns[:3])
 
     figure, axes = panels(3)
     for panel, (name, on_data) in zip(axes, numbers.groupby("data", sort=False), strict=True):
-        for place, (C, part) in enumerate(on_data.groupby("C", sort=False)):
-            for column, rule, line in (columns[3], "pNML", "-"), (columns[4], "plain fit", "--"):
-                style = {"color": f"C{place}", "linestyle": line, "label": f"{rule}, C = {C:g}"}
+        for line, (C, part) in zip(["-", "--"], on_data.groupby("C", sort=False), strict=True):
+            for column, rule, colour in (columns[3], "pNML", "C0"), (columns[4], "plain fit", "C3"):
+                style = {"color": colour, "linestyle": line, "label": f"{rule}, {_PENALTIES[C]}"}
                 curve(panel, part.n_train, part[column], part[f"{column}_se"], **style)
-        panel.set(title=name, xlabel="training rows N", ylabel=_LOSS, xscale="log", ylim=(0, None))
-        panel.set_xticks(part.n_train, part.n_train)
-        panel.set_xticks([], minor=True)
-        panel.legend()
-    wins = (numbers.pnml_log_loss < numbers.plain_log_loss).groupby(numbers["C"])
-    finding = " ".join(
-        f"With a {label}, pNML has the lower log-loss at {wins.sum()[C]} of {wins.size()[C]} points."
-        for C, label in _PENALTIES.items()
+        panel.set(title=name.capitalize(), xlabel="training rows N", ylabel=_LOSS)
+        log_axis(panel.xaxis, on_data.n_train)
+    legend_below(figure, columns=3)
+
+    small = numbers[numbers.n_train == 20]
+    sentences = (
+        f"{row.data.capitalize()}, C = {row.C:g}: {row.pnml_log_loss:.2f} against "
+        f"{row.plain_log_loss:.2f}."
+        for row in small.itertuples()
     )
-    return Result(figure, numbers, finding)
+    return Result(figure, numbers, f"{_COMPARISON}, at N = 20. {' '.join(sentences)}")
 
 
 def _growing_samples(rng: np.random.Generator, trials: int) -> Iterator[tuple[str, Rows, Rows]]:
     tables = real_tables()
     # A large simulated table, so that all three are split and scaled alike.
-    tables["simulated, 2 columns"] = TWO_CLASSES.draw(rng, 20_000)
-    for name in "simulated, 2 columns", "diabetes", "breast cancer":
+    tables["simulated"] = TWO_CLASSES.draw(rng, 20_000)
+    for name in "simulated", "diabetes", "breast cancer":
         for n_train, _ in product([10, 20, 40, 80, 160, 320], range(trials)):
-            yield name, *split(rng, tables[name], n_train, 200)
+            yield name, *split(rng, tables[name], n_train, 100)

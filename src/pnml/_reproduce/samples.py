@@ -1,6 +1,7 @@
 """Data for the figures: the tables that come with scikit-learn, and known softmax models."""
 
 import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from pnml._core.assessment import Assessment
 from pnml._core.exceptions import SaturationWarning
 from pnml._learners.classifier import PNMLClassifier
 from pnml._learners.twice_universal import TwiceUniversalClassifier
+from pnml.models import Logistic
 
 
 class Rows(NamedTuple):
@@ -68,6 +70,12 @@ TWO_CLASSES = Truth(np.array([[1.0, -3.0]]), np.array([0.3]), np.array([1.0, 0.3
 THREE_CLASSES = Truth(
     np.array([[1.0, -3.0], [-1.0, -1.0]]), np.array([0.3, -0.5]), TWO_CLASSES.scales
 )
+
+
+def along_path(train: Rows, test: Rows, C: float, weights: Sequence[float]) -> list[Assessment]:
+    """A logistic model's assessment at each lambda, of which infinity is the plain fit."""
+    learner = PNMLClassifier(Logistic(C)).fit(*train)
+    return [assess_quietly(learner.set_params(train_weight=weight), test.X) for weight in weights]
 
 
 def assess_quietly(learner: PNMLClassifier | TwiceUniversalClassifier, X: FloatArray) -> Assessment:
