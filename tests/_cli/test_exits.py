@@ -7,7 +7,6 @@ import sys
 import time
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from pnml import TableClassifier
@@ -92,13 +91,13 @@ def test_a_file_cannot_send_commands_to_the_terminal(pnml):
     assert "[/red]" in message
 
 
-@pytest.fixture
-def many(new):
-    pd.concat([new] * 50_000).to_parquet("many.parquet")
+def write_many(rows, copies):
+    rows.loc[rows.index.repeat(copies)].to_parquet("many.parquet", index=False)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_ctrl_c_leaves_the_earlier_output(model, many):
+def test_ctrl_c_leaves_the_earlier_output(model, new):
+    write_many(new, 100_000)
     Path("out.csv").write_text("earlier")
     before = folder_contents()
     with subprocess.Popen(
@@ -118,7 +117,8 @@ def test_ctrl_c_leaves_the_earlier_output(model, many):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_a_closed_pipe_ends_the_command_quietly(model, many):
+def test_a_closed_pipe_ends_the_command_quietly(model, new):
+    write_many(new, 300)  # more than a pipe holds
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([*PNML, "predict", model, "many.parquet"], **pipes) as child:
         assert child.stdout.readline().startswith(b"id,prediction")
