@@ -13,6 +13,7 @@ from scipy import sparse
 
 import pnml
 from pnml import PNMLClassifier, PNMLRegressor, TwiceUniversalClassifier, models
+from pnml.torch import LastLayerPNML
 
 FOLDER = Path(__file__).with_name("format_1")
 
@@ -37,11 +38,18 @@ def _regressor(model, weights=None, **options):
     return PNMLRegressor(model, **options), _NUMBERS, _TARGET, weights
 
 
+def _last_layer(**options):
+    return LastLayerPNML(**options), _NUMBERS.assign(constant=2.0), _THREE, None
+
+
 # Each gives an estimator, 44 training rows followed by the new ones, targets and weights.
 CASES = {
     "Isotonic": lambda: _classifier(models.Isotonic(), rows=_NUMBERS["dose"].to_numpy()),
     "Kernel": lambda: _regressor(models.Kernel([0.1, 1.0], gamma=0.3), _WEIGHTS),
     "KernelLogistic": lambda: _classifier(models.KernelLogistic(C=3.0), _THREE),
+    "LastLayerPNML": _last_layer,
+    "LastLayerPNML-closed-form": lambda: _last_layer(method="closed_form"),
+    "LastLayerPNML-kronecker": lambda: _last_layer(hessian="kronecker"),
     "Linear": lambda: _regressor(models.Linear(None), train_weight=2.0),
     "Logistic": lambda: _classifier(models.Logistic(C=0.5), _THREE, weights=_WEIGHTS),
     "Logistic-sparse": lambda: _classifier(None, rows=sparse.csr_array(_NUMBERS.clip(0))),
@@ -66,7 +74,8 @@ def new_rows(name):
 def answers(estimator, rows):
     """What `estimator` says of the rows, as JSON values."""
     frame = estimator.assess(rows).to_frame()
-    return {"index": frame.index.tolist(), **frame.to_dict("list")}
+    threshold = {"threshold": [estimator.threshold_]} if hasattr(estimator, "threshold_") else {}
+    return {"index": frame.index.tolist(), **frame.to_dict("list"), **threshold}
 
 
 def main():
@@ -75,6 +84,8 @@ def main():
         if not path.exists():
             estimator, rows, y, weights = case()
             estimator.fit(rows[:44], y, *([] if weights is None else [weights]))
+            if isinstance(estimator, LastLayerPNML):
+                estimator.calibrate(1.1 * rows[:44])
             lines = (
                 f" {json.dumps(column)}: {json.dumps(values)}"
                 for column, values in answers(estimator, new_rows(name)).items()
