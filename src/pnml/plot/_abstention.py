@@ -114,7 +114,7 @@ class AbstentionDisplay:
         truth, answers = read(y, "y"), read(prediction, "prediction")
         doubts = _inputs.numbers(doubt, "doubt", allow_infinite=True)
         _inputs.check_same_length(y=truth, prediction=answers, doubt=doubts)
-        if not regression and not set(truth.tolist()) & set(answers.tolist()):
+        if not regression:
             if answers.dtype.kind == "f" and (answers % 1).any():
                 raise ValueError("The predictions are quantities. Pass regression=True.")
             if isinstance(truth[0], str) != isinstance(answers[0], str):
@@ -137,7 +137,7 @@ class AbstentionDisplay:
         end = 1 - _FEWEST_KEPT_SHARE
         shown = self.abstention <= end
         label = None if self.name is None else _canvas.literal(self.name)
-        style = {"linewidth": 1.8, "label": label} | kwargs
+        style = _canvas.styled({"linewidth": 1.8, "label": label}, kwargs)
         (self.line_,) = ax.plot(self.abstention[shown], self.error[shown], **style)
         _canvas.reference_line(ax, [0, end], self.error[[0, 0]], "At random")
         measure = "Root mean squared error" if self.regression else "Error rate"

@@ -4,6 +4,8 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.cbook import normalize_kwargs
+from matplotlib.lines import Line2D
 
 # Told apart by people with any of the common kinds of colour blindness.
 BLUE, AMBER, RED, GREY, INK = "#2b6ca3", "#e69f00", "#b5301a", "#aab2bb", "#30363d"
@@ -21,6 +23,11 @@ def axes(ax: Axes | None) -> Axes:
     _, created = pyplot.subplots(layout="constrained")
     created.spines[["top", "right"]].set_visible(False)
     return created
+
+
+def styled(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A line's default style under the caller's, who may write ``lw`` for ``linewidth``."""
+    return defaults | normalize_kwargs(given, Line2D)
 
 
 def literal(value: Any, *, longest: int = 48) -> str:

@@ -11,6 +11,8 @@ from pnml._learners.assess import _route
 from pnml.plot import _canvas, _inputs
 from pnml.plot._sweep import sweep
 
+_INTERVAL_NAMES = {"conformal": "conformal", "gaussian": "Gaussian"}
+
 
 class RegressionBandDisplay:
     """A regressor's prediction along one column, with a band that widens as regret grows.
@@ -84,7 +86,7 @@ class RegressionBandDisplay:
         **kwargs
             Passed to `from_predictions`.
         """
-        if interval not in ("conformal", "gaussian"):
+        if interval not in _INTERVAL_NAMES:
             raise ValueError(f'interval must be "conformal" or "gaussian", not {interval!r}.')
         transformers, final = _route(estimator)
         if not hasattr(final, "predict_interval"):
@@ -102,13 +104,15 @@ class RegressionBandDisplay:
         options = {
             "feature_name": swept.names[0],
             "target_name": getattr(y, "name", None),
-            "name": f"{100 * confidence_level:.10g}% {interval.replace('g', 'G')} interval",
+            "name": f"{100 * confidence_level:.10g}% {_INTERVAL_NAMES[interval]} interval",
         }
         if y is not None:
             targets = _inputs.numbers(y, "y")
             _inputs.check_same_length(X=swept.points, y=targets)
             options["points"] = np.column_stack([swept.points, targets])
-        return cls.from_predictions(swept.grid[0], final.predict(rows), ends, **(options | kwargs))
+        display = cls.from_predictions(swept.grid[0], final.predict(rows), ends, **options | kwargs)
+        swept.note_other_columns(display.ax_)
+        return display
 
     @classmethod
     def from_predictions(
@@ -167,7 +171,7 @@ class RegressionBandDisplay:
         """Draw on `ax`, or on a new figure. `kwargs` go to ``Axes.plot`` for the prediction."""
         self.ax_ = ax = _canvas.axes(ax)
         self.figure_ = ax.figure
-        style = {"linewidth": 1.8, "label": "Prediction"} | kwargs
+        style = _canvas.styled({"linewidth": 1.8, "label": "Prediction"}, kwargs)
         (self.line_,) = ax.plot(self.x, self.prediction, **style)
         targets = np.empty(0) if self.points is None else self.points[:, 1]
         low, high = _limits(np.append(self.prediction, targets), self.interval)

@@ -113,12 +113,12 @@ class RegretDistributionDisplay:
         self.ax_ = ax = _canvas.axes(ax)
         self.figure_ = ax.figure
         both = np.concatenate([self.training_regret, self.new_regret])
-        marked = self.threshold if np.isfinite(self.threshold or np.nan) else None
+        marked = None if self.threshold == np.inf else self.threshold
         self.edges_, is_logarithmic = _edges(both, marked, n_bins)
 
         filled = {"fill": True, "color": _canvas.GREY, "alpha": 0.75}
         self.training_ = self._draw(ax, self.training_regret, "Training rows", filled)
-        outlined = {"color": _canvas.BLUE, "linewidth": 2} | kwargs
+        outlined = _canvas.styled({"color": _canvas.BLUE, "linewidth": 2}, kwargs)
         self.new_ = self._draw(ax, self.new_regret, "New rows", outlined)
         if marked is not None:
             ax.axvline(marked, label="Unfamiliar beyond", **_canvas.THRESHOLD_STYLE)
@@ -151,7 +151,7 @@ def _edges(regret: FloatArray, threshold: float | None, n_bins: int) -> tuple[Fl
         values = np.zeros(1)
     typical = np.median(values)
     low, high = values.min(), values.max()
-    floor = max(low, _NEGLIGIBLE_RATIO * min(typical, threshold or np.inf))
+    floor = max(low, _NEGLIGIBLE_RATIO * min(typical, np.inf if threshold is None else threshold))
     # An algorithm that is no exact fit can have a negative regret, which must show.
     is_logarithmic = bool(floor > 0 and low > -floor and high > _LOGARITHMIC_RATIO * floor)
     ends = np.array(

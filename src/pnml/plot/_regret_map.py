@@ -89,7 +89,7 @@ class RegretMapDisplay:
         """
         swept = sweep(X, features, most=2, resolution=grid_resolution, margin=margin)
         assessment = assess(estimator, swept.rows)
-        return cls.from_predictions(
+        display = cls.from_predictions(
             swept.grid,
             assessment.regret.reshape([grid_resolution] * len(swept.grid)),
             feature_names=swept.names,
@@ -99,6 +99,8 @@ class RegretMapDisplay:
             ax=ax,
             **kwargs,
         )
+        swept.note_other_columns(display.ax_)
+        return display
 
     @classmethod
     def from_predictions(
@@ -171,7 +173,8 @@ class RegretMapDisplay:
 
     def _draw_line(self, ax: Axes, style: dict[str, Any]) -> Any:
         (x,) = self.grid
-        (line,) = ax.plot(x, np.ma.masked_invalid(self.regret), **(style or {"c": _canvas.INK}))
+        style = _canvas.styled({"color": _canvas.INK}, style)
+        (line,) = ax.plot(x, np.ma.masked_invalid(self.regret), **style)
         in_height = ax.get_xaxis_transform()
         if (infinite := np.isposinf(self.regret)).any():
             shade = {"color": _canvas.GREY, "alpha": 0.5, "linewidth": 0, "step": "mid"}
@@ -194,7 +197,9 @@ class RegretMapDisplay:
     def _draw_surface(self, ax: Axes, style: dict[str, Any]) -> Any:
         finite = self.regret[np.isfinite(self.regret)]
         low, high = finite.min(initial=0.0), finite.max(initial=0.0)
-        levels = MaxNLocator(16, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high if high > low else low + 1)
+        levels = MaxNLocator(16, steps=[1, 2, 2.5, 5, 10]).tick_values(
+            low, high if high > low else low + 1
+        )
         # Contours would leave infinity blank, which is the colour of no regret at all.
         shown = np.nan_to_num(self.regret, posinf=2 * levels[-1] - low, neginf=low)
         extend = "max" if np.isposinf(self.regret).any() else "neither"

@@ -133,7 +133,8 @@ class ReliabilityDisplay:
         _canvas.reference_line(ax, [0, 1], [0, 1], "Perfect agreement")
         low, high = share_interval(np.rint(self.observed * self.counts), self.counts)
         label = None if self.name is None else _canvas.literal(self.name)
-        style = {"marker": "o", "markersize": 5, "elinewidth": 0.9, "label": label} | kwargs
+        defaults = {"marker": "o", "markersize": 5, "elinewidth": 0.9, "label": label}
+        style = _canvas.styled(defaults, kwargs)
         reach = [self.observed - low, high - self.observed]
         self.errorbar_ = ax.errorbar(self.stated, self.observed, reach, **style)
         if self.pos_label is None:

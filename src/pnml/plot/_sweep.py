@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from scipy import sparse
 from sklearn.utils import check_scalar
 
@@ -22,6 +23,12 @@ class Sweep:
     grid: list[FloatArray]
     rows: Rows
     points: FloatArray
+
+    def note_other_columns(self, ax: Axes) -> None:
+        """Say that the plot is a slice, since the rows marked on it need not lie in that slice."""
+        if len(self.rows.shape) == 2 and self.rows.shape[1] > len(self.grid):
+            note = "Other columns held at typical values"
+            ax.set_title(note, loc="right", fontsize="small", color="0.35")
 
 
 def sweep(X: Rows, features: Any, *, most: int, resolution: int, margin: float) -> Sweep:
