@@ -57,6 +57,14 @@ def test_public_methods_are_documented(module):
                 assert re.search(rf"`{method}\b", PAGE), f"{name}.{method}"
 
 
+def test_the_listed_methods_and_fields_exist():
+    classes = public("pnml")
+    rows = re.findall(r"^\| `([A-Z]\w+).*?` \|(.*)", SECTIONS["pnml"], re.MULTILINE)
+    for name, rest in rows:
+        members = {*dir(classes[name]), *getattr(classes[name], "__dataclass_fields__", ())}
+        assert set(re.findall(r"`([a-z_]+)`", rest)) <= members, name
+
+
 def test_using_the_library_loads_no_heavy_or_command_line_package():
     script = """
 import sys
