@@ -61,8 +61,14 @@ def legend_below(figure: Figure, *, bands: bool = True, columns: int = 4) -> Non
     }
     if bands:
         keys["two standard errors"] = Patch(color="0.85")
-    place = "outside lower center"
-    figure.legend(keys.values(), keys, loc=place, ncols=columns, frameon=False, handlelength=3)
+    figure.legend(
+        keys.values(),
+        keys,
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        handlelength=3,
+    )
 
 
 def means(trials: pd.DataFrame, *keys: str) -> pd.DataFrame:
