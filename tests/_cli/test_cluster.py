@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pandas as pd
@@ -54,3 +55,11 @@ def test_a_worker_that_dies_loses_no_row(pnml, model, client, data_set, monkeypa
     monkeypatch.setattr(cluster, "_score_piece", die_once)
     assert_as_local(pnml, model, client)
     assert mark.exists()
+
+
+def test_a_scheduler_that_does_not_answer_is_named(pnml, model, data_set, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert address in pnml(f"predict {model} parts --scheduler {address}", exits=2).err

@@ -42,7 +42,7 @@ REFUSED = {
     f"{BOTH} -o absent/out.csv": "no folder",
     f"{BOTH} -o out.json": ".xlsx or .parquet",
     f"{BOTH} --report page.pdf": ".html",
-    f"{BOTH} --scheduler tcp://127.0.0.1:1": "needs a Parquet file",
+    f"{BOTH} --scheduler ''": "needs a Parquet file",
     "reproduce --only nothing": "no figure 'nothing'",
 }
 

@@ -62,11 +62,11 @@ def score_there(client: Any, model: Model, source: Source, ids: list[str]) -> It
 
 
 def _in_order(client: Any, job: _Job, pieces: list[parquet.Piece]) -> Iterator[Scored]:
-    import dask
+    from dask.delayed import delayed
     from distributed import KilledWorker
 
     # A task, not scattered data, so that the scheduler can send it again if a worker dies.
-    shared = client.compute(dask.delayed(job, traverse=False))
+    shared = client.compute(delayed(job, traverse=False))
     if not client.nthreads():
         messages.warn("the cluster has no workers yet. Waiting for one.")
     waiting: deque[Any] = deque()

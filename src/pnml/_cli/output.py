@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 from rich import box
-from rich.console import Console
+from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
@@ -20,7 +20,6 @@ from pnml._files.words import counted
 from pnml._files.writing import write_table, write_text
 
 SHOWN_ROWS = 50
-_SHOWN_CLASSES = 4
 _STYLES = {"ambiguous": "yellow", "unfamiliar": "bold red"}
 
 
@@ -32,7 +31,7 @@ def beside(ids: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([ids, results], axis=1)
 
 
-def deliver(frames: Iterable[pd.DataFrame], path: Path | None) -> Table | None:
+def deliver(frames: Iterable[pd.DataFrame], path: Path | None) -> Group | None:
     """Write the results. For a terminal, return a table to show once the progress bar is gone."""
     if path is not None and path != STANDARD_STREAM:
         write_table(frames, path)
@@ -67,33 +66,47 @@ def table_of(frame: pd.DataFrame, *, index: str | None = None) -> Table:
 def _cells(values: pd.Series) -> list[Text]:
     if values.dtype.kind == "f":
         size = values.abs()[values.abs() < float("inf")].max()
-        is_share = str(values.name).startswith("p_") or values.name == "regret"
+        is_share = str(values.name).startswith("p_") or values.name in ("probability", "regret")
         spec = ".3f" if is_share or 0.1 <= size < 100 else ",.1f" if 100 <= size < 1e12 else ".3g"
         values = values.map(lambda value: format(value, spec), na_action="ignore")
     styles = _STYLES if values.name == "verdict" else {}
     return [printable("" if pd.isna(cell) else cell, styles.get(cell, "")) for cell in values]
 
 
-def _preview(frames: Iterable[pd.DataFrame]) -> Table:
+def _preview(frames: Iterable[pd.DataFrame]) -> Group:
+    """The first rows. On a narrow terminal the reasons go below, and probabilities become one."""
     kept, length = [], 0
     for frame in frames:
         if length < SHOWN_ROWS:
             kept.append(frame.iloc[: SHOWN_ROWS - length])
         length += len(frame)
     shown = pd.concat(kept)
-    left_out = []
-    if length > len(shown):
-        left_out.append(counted(length - len(shown), "more row"))
-    probabilities = [name for name in shown.columns if name.startswith("p_")]
-    if len(probabilities) > _SHOWN_CLASSES:
-        shown.insert(shown.columns.get_loc(probabilities[0]), "p", shown[probabilities].max(axis=1))
-        shown = shown.drop(columns=probabilities)
+    index = "row" if shown.columns[0] == "prediction" else None
+    left_out = [counted(length - len(shown), "more row")] if length > len(shown) else []
+    below = []
+    if "reason" in shown and not _fits(table_of(shown, index=index)):
+        flagged = shown[shown["verdict"] == "unfamiliar"]
+        names = flagged.index if index else flagged.iloc[:, 0]
+        pairs = zip(names, flagged["reason"], strict=True)
+        below = [printable(f"{index or shown.columns[0]} {name}: {why}") for name, why in pairs]
+        shown = shown.drop(columns="reason")
+    answers = shown.columns[shown.columns.get_loc("prediction") :]
+    probabilities = [name for name in answers if name.startswith("p_")]
+    if probabilities and not _fits(table_of(shown, index=index)):
+        shown[probabilities[0]] = shown[probabilities].max(axis=1)
+        shown = shown.drop(columns=probabilities[1:]).rename(
+            columns={probabilities[0]: "probability"}
+        )
         left_out.append("the other labels' probabilities")
-    table = table_of(shown, index="row" if shown.columns[0] == "prediction" else None)
     if left_out:
-        table.caption = f"Not shown: {' and '.join(left_out)}. Get everything with -o FILE."
-        table.caption_justify = "left"
-    return table
+        below.append(
+            Text(f"Not shown: {' and '.join(left_out)}. Get everything with -o FILE.", "dim")
+        )
+    return Group(table_of(shown, index=index), "", *below)
+
+
+def _fits(table: Table) -> bool:
+    return Console(width=10**6).measure(table).maximum <= Console().width
 
 
 def row_names(ids: pd.DataFrame) -> tuple[str, list[str]]:

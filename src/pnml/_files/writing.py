@@ -48,7 +48,9 @@ def write_text(frames: Iterable[pd.DataFrame], stream: BinaryIO, *, delimiter: s
         safe = frame.apply(_defuse)
         header = _defuse(pd.Series(frame.columns)).tolist() if number == 0 else False
         text = safe.to_csv(sep=delimiter, index=False, header=header, lineterminator="\n")
-        stream.write(text.encode())
+        data = memoryview(text.encode())
+        while data:  # unbuffered standard output may take only a part
+            data = data[stream.write(data) :]
     stream.flush()
 
 
