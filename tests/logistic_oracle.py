@@ -24,7 +24,7 @@ def fit(X, y, weights, n_classes, C, intercept=True):
     def value(theta):
         return ridge @ theta**2 / 2 - weights @ log_proba(theta, A)[np.arange(len(y)), y]
 
-    theta = np.zeros(ridge.size)
+    theta, previous = np.zeros(ridge.size), np.inf
     for _ in range(1000):
         proba = np.exp(log_proba(theta, A))
         differences = contrasts[:, None] - contrasts[None]
@@ -39,11 +39,12 @@ def fit(X, y, weights, n_classes, C, intercept=True):
         triangle = np.linalg.qr(np.vstack([root / scale, 1e-13 * np.eye(theta.size)]), mode="r")
         step = -np.linalg.solve(triangle, np.linalg.solve(triangle.T, gradient / scale)) / scale
         decrement, before = -gradient @ step, value(theta)
-        while value(theta + step) > before * (1 + 1e-13) + 1e-15:
+        while not value(theta + step) <= before * (1 + 1e-13) + 1e-15:
             step /= 2
         theta = theta + step
-        if decrement < 1e-18:
+        if decrement < 1e-18 or 0.9 * previous < decrement < 1e-12:  # or rounding has taken over
             break
+        previous = decrement
     return lambda rows: log_proba(theta, design(rows))
 
 

@@ -13,6 +13,7 @@ from pnml._solvers.logistic.conformal import conformal_sets
 from pnml._solvers.logistic.rows import RowModels, left_out_rows, new_rows
 from pnml._solvers.logistic.softmax import log_probabilities, of_labels
 from pnml._solvers.logistic.solver import Pairs, solve_pairs
+from pnml._solvers.logistic.sparse_product import LANES
 from pnml.models._base import Genie, Model, Refits, TrainingSet
 
 
@@ -106,11 +107,12 @@ class LogisticGenie(Genie):
 
     def _rows_per_slice(self, memory: int) -> int:
         objective, size = self.fit.objective, self.fit.parameters.size
-        row_bytes = 8 * (4 * objective.n_classes * (size + 16) + 4 * self.fit.basis.n_columns)
+        row_bytes = 8 * (3 * objective.n_classes * (size + 16) + 3 * self.fit.basis.n_columns)
         pass_flops = 4 * objective.features.size * objective.n_classes**2
         # Slices of about a second keep a progress bar moving, and beyond 32 MB none is faster.
-        brief = max(2 * 10**10 // pass_flops, 512 // objective.n_classes**2)
-        return max(1, min(min(memory // 2, 2**25) // row_bytes, brief))
+        length = min(2**25 // row_bytes, 2 * 10**10 // pass_flops)
+        worth_a_pass = -(-LANES // (objective.n_classes * (objective.n_classes - 1)))
+        return max(1, min(memory // 2 // row_bytes, max(length, worth_a_pass)))
 
     def _features(self, X: Rows, train_weight: float) -> tuple[FloatArray, BoolArray]:
         """The rows' features, and which rows' refits give any label a probability of 1.

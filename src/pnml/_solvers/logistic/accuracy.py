@@ -1,16 +1,36 @@
 """When a refit is accurate enough: the proof that skips passes, and the estimate that ends them."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from pnml._core.arrays import FloatArray
-from pnml._solvers.logistic.compiling import kernel
+from pnml._core.arrays import BoolArray, FloatArray, IntArray
+from pnml._solvers.logistic.compiling import kernel, kernel_part
 
 # Regret is the sum of what the labels gain from their refits. It is right to 1% if each gain is
 # right to the first share of itself, plus the second share of the row's mean gain.
 OWN_GAIN_SHARE = 0.008
 MEAN_GAIN_SHARE = 0.002
+
+
+class Targets(NamedTuple):
+    """What does not change for a pair.
+
+    It has converged within `distance` of its refit in H-norm, with an error in its genie of at
+    most `error_floor` plus a share of its gain over `plain`, and at most `error_cap`.
+    `caution` multiplies the estimated distance.
+    """
+
+    rows: IntArray
+    labels: IntArray
+    weights: FloatArray
+    spreads: FloatArray
+    plain: FloatArray
+    error_floor: FloatArray
+    error_cap: FloatArray
+    distance: FloatArray
+    caution: FloatArray
 
 
 def proved_distance(move: FloatArray, reach: FloatArray) -> FloatArray:
@@ -35,8 +55,8 @@ def proved_error(
         return np.where(relative < 0.5, genie * relative / (1 - relative), np.inf)
 
 
-@kernel
-def estimated_error(
+@kernel_part
+def _estimated_error(
     loss: float, squared_move: float, weight: float, spread: float, distance: float
 ) -> float:
     """The same error, given that the row's own loss adds curvature around the refit.
@@ -52,3 +72,37 @@ def estimated_error(
     shift = min(spread * distance, 500.0)
     curved = min(distance**2 / (2 * weight), genie * rest * (math.expm1(shift) - shift))
     return genie * relative + curved
+
+
+@kernel
+def judge(
+    active: IntArray,
+    targets: Targets,
+    lengths: FloatArray,
+    covariances: FloatArray,
+    distances: FloatArray,
+    last_losses: FloatArray,
+    losses: FloatArray,
+    pulls: FloatArray,
+    settled: BoolArray,
+) -> None:
+    """Set `settled` for each active pair.
+
+    The estimate is for the point just tried, so the step about to be taken is a margin of safety.
+    """
+    for slot in range(len(active)):
+        pair = active[slot]
+        distance = targets.caution[pair] * distances[slot]
+        genie = math.exp(-losses[slot])
+        error = abs(genie - math.exp(-last_losses[slot]))
+        if targets.error_cap[pair] < 1:
+            squared_move = 0.0
+            for k in range(pulls.shape[1]):
+                for j in range(pulls.shape[1]):
+                    squared_move += pulls[slot, k] * covariances[pair, k, j] * pulls[slot, j]
+            weight, spread = targets.weights[pair], targets.spreads[pair]
+            estimate = _estimated_error(losses[slot], abs(squared_move), weight, spread, distance)
+            error = max(error, estimate)
+        allowed = targets.error_floor[pair] + OWN_GAIN_SHARE * abs(genie - targets.plain[pair])
+        near = lengths[pair] == 1 and 0 <= distance <= targets.distance[pair]
+        settled[slot] = near and error <= min(allowed, targets.error_cap[pair])

@@ -73,7 +73,7 @@ def fit_logistic(
     reach = curvature.reach(objective)
     # Rounding in the residuals adds up to about eps * reach * sqrt(sum of squared weights).
     noise = np.finfo(np.float32).eps * reach * np.linalg.norm(weights)
-    use_single = noise < 1e-3 and len(labels) * parameters.size > _SINGLE_PRECISION_WORK
+    use_single = noise < 1e-4 and len(labels) * parameters.size > _SINGLE_PRECISION_WORK
     return BaseFit(
         basis=basis,
         objective=objective,

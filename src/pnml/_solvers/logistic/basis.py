@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from pnml._core.arrays import BoolArray, FloatArray, Rows
+from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
 
 # Past this size a sparse training set is never made dense.
 _DENSE_CELLS = 10_000_000
@@ -79,19 +79,20 @@ class DenseBasis:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SparseBasis:
-    """The columns that training rows use, in units that make their penalty 1.
+    """The columns that training rows use, heaviest first, in units that make their penalty 1.
 
     The other columns of a new row make one more direction, as in `DenseBasis`.
     """
 
-    used: BoolArray
+    used: IntArray
+    unused: BoolArray
     intercept: float
     C: float
     stretch: float
 
     @property
     def n_columns(self) -> int:
-        return len(self.used)
+        return len(self.unused)
 
     def features(self, X: Rows) -> tuple[FloatArray, BoolArray]:
         """The rows' features, and which rows have a direction that nothing restrains."""
@@ -99,7 +100,7 @@ class SparseBasis:
 
     def sparse_features(self, X: Rows) -> sparse.csr_array:
         X = sparse.csr_array(X) * np.sqrt(self.C)
-        outside = np.sqrt(X.multiply(X) @ ~self.used)
+        outside = np.sqrt(X.multiply(X) @ self.unused)
         last = np.column_stack([outside, np.full_like(outside, self.intercept)])
         return sparse.hstack([X[:, self.used], last[:, : 1 + (self.intercept > 0)]], format="csr")
 
@@ -115,12 +116,7 @@ def make_basis(
     unpenalised = np.zeros(int(fit_intercept))
     if sparse.issparse(X):
         if X.shape[0] * X.shape[1] > _DENSE_CELLS:
-            if np.isinf(C):
-                raise ValueError("A large sparse training set needs a finite C, such as C=1.")
-            used = np.bincount(X.indices, minlength=X.shape[1]) > 0
-            stretch = np.sqrt(4 + C * weights.max() * X.data @ X.data)
-            columns = SparseBasis(used=used, intercept=intercept, C=C, stretch=stretch)
-            return columns, columns.sparse_features(X), np.r_[np.ones(used.sum() + 1), unpenalised]
+            return _sparse_basis(sparse.csr_array(X), weights, C, intercept)
         X = X.toarray()
 
     centred, offset = X, np.zeros(X.shape[1])
@@ -150,6 +146,24 @@ def make_basis(
     )
     penalty = np.r_[penalty, np.ones(int(basis.has_outside)), unpenalised]
     return basis, basis.whitened(centred, 0.0), penalty
+
+
+def _sparse_basis(
+    X: sparse.csr_array, weights: FloatArray, C: float, intercept: float
+) -> tuple[Basis, Rows, FloatArray]:
+    if np.isinf(C):
+        raise ValueError("A large sparse training set needs a finite C, such as C=1.")
+    squares = weights @ X.multiply(X)
+    basis = SparseBasis(
+        used=np.argsort(-squares, kind="stable")[: np.count_nonzero(squares)],
+        unused=squares == 0,
+        intercept=intercept,
+        C=C,
+        stretch=np.sqrt(4 + C * squares.sum()),
+    )
+    features = basis.sparse_features(X)
+    features.sort_indices()
+    return basis, features, np.r_[np.ones(len(basis.used) + 1), np.zeros(int(intercept > 0))]
 
 
 def _whiten(X: FloatArray, weights: FloatArray, C: float) -> tuple[FloatArray, FloatArray]:

@@ -11,22 +11,39 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _REORDER = {"contract", "reassoc", "nsz"}
 
 
-def _compiler(**options: Any) -> Callable[[Function], Function]:
+def _compiled(function: Function, **options: Any) -> Function:
     # No kernel allocates, so none pays for reference counts.
-    decorator = numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options)
-    return cast(Callable[[Function], Function], decorator)
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    try:
+        return _compiled(function, nogil=True, cache=True, **options)
+    except RuntimeError:  # Numba found no folder that it may write to
+        return _compiled(function, nogil=True, **options)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    return _compiler(cache=True, nogil=True)(function)
+    return _cached(function, fastmath=False)
 
 
 def vector_kernel(function: Function) -> Function:
     """A `kernel` whose long loops matter more than the order of its arithmetic."""
-    return _compiler(cache=True, nogil=True, fastmath=_REORDER)(function)
+    return _cached(function, fastmath=_REORDER)
 
 
 def finite_kernel(function: Function) -> Function:
     """A `vector_kernel` that may also assume finite numbers, which vectorises max and min."""
-    return _compiler(cache=True, nogil=True, fastmath=True)(function)
+    return _cached(function, fastmath=True)
+
+
+def kernel_part(function: Function) -> Function:
+    """A `kernel` that only other kernels may call, and so is quicker to compile."""
+    return _compiled(function, no_cpython_wrapper=True, fastmath=False)
+
+
+def vector_part(function: Function) -> Function:
+    """The same for a `vector_kernel`."""
+    return _compiled(function, no_cpython_wrapper=True, fastmath=_REORDER)

@@ -11,7 +11,8 @@ from pnml._solvers.logistic.objective import Objective
 
 # The inverse Hessian of this many parameters takes 200 MB.
 _MOST_EXACT_PARAMETERS = 5000
-_SPARSE_RANK = 64
+# The curvature among this many sparse columns is kept whole.
+_LEADING_COLUMNS = 768
 
 
 def has_exact_curvature(objective: Objective) -> bool:
@@ -89,8 +90,8 @@ def _spreads(features: FloatArray, form: FloatArray) -> FloatArray:
 class KroneckerCurvature(Curvature):
     """H as if every training row had the mean curvature in its logits.
 
-    Whitened dense features have a diagonal Gram matrix. Sparse ones are centred here, and their
-    Gram matrix is replaced by its leading directions and a constant for the rest.
+    Whitened dense features have a nearly diagonal Gram matrix. Sparse ones are centred here, and
+    their Gram matrix is taken as diagonal outside the heaviest columns, which come first.
     """
 
     def __init__(self, objective: Objective, log_proba: FloatArray) -> None:
@@ -100,51 +101,46 @@ class KroneckerCurvature(Curvature):
         mean_hessian = np.diag(weights @ proba) - (proba.T * weights) @ proba
         coupled = np.eye(n_logits) - objective.coupling
         strength, self._mixing = linalg.eigh(mean_hessian / row_weights.sum(), coupled)
-        strength = np.maximum(strength, 1e-12)[:, None]
 
-        self._mean, self._leading = np.zeros(width), np.empty((0, width))
+        self._mean, self._rotation = np.zeros(width), np.empty((0, 0))
         if sparse.issparse(objective.features):
-            gram, leading_gram = self._summarise_sparse(objective, row_weights)
+            gram = self._summarise_sparse(objective, row_weights)
         else:
             gram = np.einsum("n,nd,nd->d", row_weights, objective.features, objective.features)
-            leading_gram = np.empty(0)
-        self._diagonal = 1 / (strength * gram + objective.penalty)
-        self._leading_gain = 1 / (strength * leading_gram + 1) - self._diagonal[:, :1]
-        self._leading_single = self._leading.astype(np.float32)
+        self._diagonal = 1 / (np.maximum(strength, 1e-12)[:, None] * gram + objective.penalty)
+        parts = self._mixing, self._mean, self._rotation, self._diagonal
+        self._parts = {size: [part.astype(f"f{size}") for part in parts] for size in (4, 8)}
 
-    def _summarise_sparse(
-        self, objective: Objective, row_weights: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
+    def _summarise_sparse(self, objective: Objective, row_weights: FloatArray) -> FloatArray:
+        """Set the centring and the rotation, and return the Gram matrix's diagonal after both."""
         features, penalised = objective.features, objective.penalty > 0
         mean = np.zeros(len(penalised))
         if not penalised[-1]:
-            mean = row_weights @ features / row_weights.sum()
-            self._mean = mean * penalised / mean[-1]
-        root = np.sqrt(row_weights)[:, None]
-        rank = min(_SPARSE_RANK, min(features.shape) - 1)
-        sketch = np.random.default_rng(0).standard_normal((len(root), rank))
-        for _ in range(3):  # subspace iteration on the centred, weighted rows
-            pulled = root * linalg.qr(sketch, mode="economic")[0]
-            directions = features.T @ pulled - np.outer(mean, pulled.sum(axis=0))
-            sketch = root * (features @ directions - mean @ directions)
-        _, spread, self._leading = linalg.svd(directions.T * penalised, full_matrices=False)
-        # What is left lies between nothing and the last leading direction.
-        rest = spread[-1] ** 2 / 2 if rank else 0.0
-        return np.where(penalised, rest, row_weights.sum() * mean[-1] ** 2), spread**2
+            mean = row_weights @ features / row_weights.sum() * penalised
+            self._mean = mean / features[0, len(mean) - 1]
+        mean *= np.sqrt(row_weights.sum())
+        gram: FloatArray = row_weights @ features.power(2) - mean**2
+        head = slice(min(_LEADING_COLUMNS, penalised.sum()))
+        leading = features[:, head] * np.sqrt(row_weights)[:, None]
+        block = (leading.T @ leading).toarray() - np.outer(mean[head], mean[head])
+        gram[head], self._rotation = linalg.eigh(block, driver="evd")
+        return gram.clip(0)
 
     def solve(self, gradients: FloatArray) -> FloatArray:
-        kind = gradients.dtype
-        mixing, mean = self._mixing.astype(kind), self._mean.astype(kind)
-        mixed = gradients * mixing if len(mixing) == 1 else mixing.T @ gradients
-        mixed -= mixed[..., -1:] * mean
-        solved = mixed * self._diagonal.astype(kind)
-        if len(self._leading):
-            leading = self._leading_single if kind == np.float32 else self._leading
-            along = np.tensordot(mixed, leading.T, 1) * self._leading_gain.astype(kind)
-            solved += np.tensordot(along, leading, 1)
-        solved[..., -1] -= solved @ mean
-        result: FloatArray = solved * mixing if len(mixing) == 1 else mixing @ solved
-        return result
+        mixing, mean, rotation, diagonal = self._parts[gradients.itemsize]
+        mixed = gradients * mixing**2 if len(mixing) == 1 else mixing.T @ gradients
+        if len(rotation):
+            rows, head = mixed.reshape(-1, len(mean)), slice(len(rotation))
+            for row in rows:  # one at a time, to stay in the cache
+                row -= row[-1] * mean
+            rows[:, head] = rows[:, head] @ rotation
+            mixed *= diagonal
+            rows[:, head] = rows[:, head] @ rotation.T
+            rows[:, -1] -= rows @ mean
+        else:
+            mixed *= diagonal
+        solved: FloatArray = mixed if len(mixing) == 1 else mixing @ mixed
+        return solved
 
     def responses(self, features: FloatArray) -> FloatArray:
         n_logits, width = self._diagonal.shape
@@ -154,6 +150,8 @@ class KroneckerCurvature(Curvature):
     def reach(self, objective: Objective) -> float:
         features = objective.features
         softest = self._diagonal.max(axis=0) * np.square(self._mixing).sum(axis=1).max()
+        head = slice(len(self._rotation))
+        softest[head] = np.square(self._rotation) @ softest[head]
         squares = (features * features) @ softest + np.square(self._mean) @ softest
         return float(2 * np.sqrt(squares.max()))
 

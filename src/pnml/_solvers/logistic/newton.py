@@ -10,13 +10,13 @@ from scipy.sparse.linalg import LinearOperator, cg
 from pnml._core.arrays import FloatArray
 from pnml._solvers.logistic.curvature import KroneckerCurvature, cholesky, has_exact_curvature
 from pnml._solvers.logistic.objective import Objective
-from pnml._solvers.logistic.row_problem import row_loss, solve_row_problem
+from pnml._solvers.logistic.row_problem import row_scratch, solve_row_problems
 from pnml._solvers.logistic.softmax import log_probabilities, with_reference
 
 _MOST_STEPS = 300
 # Squared Newton decrements, which are about twice the distance to the minimum in nats.
 _SETTLED = 1e-19
-_SETTLED_IF_STALLED = 1e-12
+_SETTLED_IF_STALLED = 1e-9
 # No logit moving further than this, a full step descends and the Hessian barely changes.
 _SHORT_STEP = 0.1
 
@@ -46,7 +46,9 @@ class ExtraRow:
     weight: float
 
     def loss(self, parameters: FloatArray) -> float:
-        return self.weight * row_loss(parameters @ self.features, self.label)
+        return -self.weight * float(
+            log_probabilities((parameters @ self.features)[None])[0, self.label]
+        )
 
     def adjust(
         self, step: FloatArray, parameters: FloatArray, gradient: FloatArray, solve: Solve
@@ -54,13 +56,14 @@ class ExtraRow:
         """The step that also minimises this row's exact loss, and its squared decrement."""
         n_logits = len(parameters)
         responses = solve(np.eye(n_logits)[:, :, None] * self.features)
-        logits, pull = (parameters + step) @ self.features, np.zeros(n_logits)
         covariance = np.ascontiguousarray((responses @ self.features).T)
-        scratch = np.empty((n_logits + 4, n_logits + 1))
-        solved = solve_row_problem(covariance, logits, pull, self.label, self.weight, scratch)
-        step = step + np.tensordot(pull, responses, 1)
-        gain = self.loss(parameters) - self.weight * row_loss(logits, self.label)
-        return step, max(gain - np.vdot(gradient, step), 0.0) if solved else np.inf
+        problem = covariance[None], np.array([0]), np.array([self.label]), np.array([self.weight])
+        logits, pulls = ((parameters + step) @ self.features)[None], np.zeros((1, n_logits))
+        losses, solved = np.empty(1), np.empty(1, dtype=bool)
+        solve_row_problems(*problem, logits, pulls, losses, solved, row_scratch(n_logits))
+        step = step + np.tensordot(pulls[0], responses, 1)
+        gain = self.loss(parameters) - self.weight * losses[0]
+        return step, max(gain - np.vdot(gradient, step), 0.0) if solved[0] else np.inf
 
 
 def minimise(
@@ -93,7 +96,7 @@ def minimise(
         longest = float(np.abs(change).max())
         if refuse_separation and (_separates(objective, change) or _separates(objective, logits)):
             raise SeparationError
-        stalled = decrement < _SETTLED_IF_STALLED * max(scale, value) and decrement > 0.9 * previous
+        stalled = 0.9 * previous < decrement < _SETTLED_IF_STALLED * max(scale, value / 1000)
         if decrement < _SETTLED * scale or stalled:
             if refuse_separation and longest > _SHORT_STEP:
                 raise SeparationError

@@ -9,25 +9,38 @@ from scipy import sparse
 from pnml._core.arrays import FloatArray, Rows
 from pnml._solvers.logistic.objective import Objective
 from pnml._solvers.logistic.softmax import log_probabilities, loss_gradient
+from pnml._solvers.logistic.sparse_product import LANES, times_each
 from pnml._solvers.logistic.tile_kernels import (
     EXP_LIMIT,
+    LEAST_PROBABILITY,
     add_worse_rows,
     binary_residuals,
+    short_softmax_residuals,
     softmax_residuals,
 )
 
 _TILE_ROWS = 512
 _TILE_BYTES = 2**19
-# A sparse product streams the whole matrix, so it takes all rows, and this many logits at a time.
-_SPARSE_LOGITS = 32
 
 
 class _Tile(NamedTuple):
     features: Rows
     logits: FloatArray
+    proba: FloatArray
     residuals: FloatArray
     labels: FloatArray
     weights: FloatArray
+
+
+def _to_residuals(shifts: FloatArray, tile: _Tile, scratch: FloatArray) -> None:
+    rows = tile.logits, tile.residuals, tile.labels, tile.weights
+    if shifts.shape[1] == 1:
+        binary_residuals(shifts, *rows)
+        return
+    if shifts.dtype == np.float32:
+        shifts = shifts[short_softmax_residuals(shifts, tile.proba, tile.weights, scratch) :]
+    if len(shifts):
+        softmax_residuals(shifts, *rows, scratch)
 
 
 class Passes:
@@ -40,15 +53,17 @@ class Passes:
     def __init__(self, objective: Objective, logits: FloatArray, dtype: type[Any]) -> None:
         self.dtype = dtype
         n_rows, n_logits = logits.shape
-        residuals = loss_gradient(log_probabilities(logits), objective.labels)
-        residuals = residuals.T * objective.weights
+        log_proba = log_probabilities(logits)
+        proba = np.exp(log_proba.T).clip(LEAST_PROBABILITY)
+        residuals = loss_gradient(log_proba, objective.labels).T * objective.weights
         self._sparse = sparse.issparse(objective.features)
+        # A sparse product streams the whole matrix, so one tile has all the rows.
         n_tiles = 1 if self._sparse else -(-n_rows // _TILE_ROWS)
         self._length = min(n_rows, -(-n_rows // (16 * n_tiles)) * 16)
         self._tiles = []
         for start in range(0, n_rows, self._length):
             rows = slice(start, start + self._length)
-            parts = logits[rows].T, residuals[:, rows], objective.labels[rows]
+            parts = logits[rows].T, proba[:, rows], residuals[:, rows], objective.labels[rows]
             self._tiles.append(
                 _Tile(
                     objective.features[rows].astype(dtype, copy=False),
@@ -56,21 +71,23 @@ class Passes:
                     objective.weights[rows].astype(dtype),
                 )
             )
+        self._transposed = self._tiles[0].features.T.tocsr() if self._sparse else None
         logits_per_block = _TILE_BYTES // (self._length * np.dtype(dtype).itemsize)
-        self._block = max(1, (_SPARSE_LOGITS if self._sparse else logits_per_block) // n_logits)
+        self._block = max(1, (LANES if self._sparse else logits_per_block) // n_logits)
 
     def gradients(self, moves: FloatArray) -> FloatArray:
         """The change in the gradient of the training loss for each of an (n, M, D) stack."""
-        to_residuals = binary_residuals if moves.shape[1] == 1 else softmax_residuals
         gradients = np.empty(moves.shape, dtype=self.dtype)
         for pairs, tile, shifts, scratch in self._shifts(moves):
-            to_residuals(shifts, tile.logits, tile.residuals, tile.labels, tile.weights, scratch)
-            part = shifts.reshape(-1, shifts.shape[2]) @ tile.features
-            target = gradients[pairs].reshape(part.shape)
-            if tile is self._tiles[0]:
-                target[:] = part
+            _to_residuals(shifts, tile, scratch)
+            changes = shifts.reshape(-1, shifts.shape[2])
+            target = gradients[pairs].reshape(len(changes), -1)
+            if self._sparse:
+                times_each(self._transposed, changes, target)
+            elif tile is self._tiles[0]:
+                np.matmul(changes, tile.features, out=target)
             else:
-                target += part
+                target += changes @ tile.features
         return gradients
 
     def worse_rows(
@@ -103,7 +120,7 @@ class Passes:
             for tile in self._tiles:
                 shifts = buffer[: len(flat) * len(tile.labels)].reshape(len(flat), -1)
                 if self._sparse:
-                    shifts[:] = flat @ tile.features.T
+                    times_each(tile.features, flat, shifts)
                 else:
                     np.matmul(flat, tile.features.T, out=shifts)
                 yield pairs, tile, shifts.reshape(-1, n_logits, len(tile.labels)), scratch

@@ -6,12 +6,19 @@ a cost of c'Sc / 2. At the optimum the pull is minus the gradient of the row's w
 
 import math
 
+import numpy as np
+
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
-from pnml._solvers.logistic.compiling import kernel, vector_kernel
+from pnml._solvers.logistic.compiling import kernel, kernel_part, vector_part
 
 
-@kernel
-def row_loss(logits: FloatArray, label: int) -> float:
+def row_scratch(n_logits: int) -> FloatArray:
+    """The working space of `solve_row_problems`."""
+    return np.empty((n_logits + 4, n_logits + 1))
+
+
+@kernel_part
+def _row_loss(logits: FloatArray, label: int) -> float:
     """Minus the log-probability of `label`."""
     top, peak = 0, 0.0
     for k in range(len(logits)):
@@ -24,7 +31,7 @@ def row_loss(logits: FloatArray, label: int) -> float:
     return math.log1p(rest) + (peak - logits[label - 1] if label else peak)
 
 
-@vector_kernel
+@vector_part
 def _solve_in_place(system: FloatArray, size: int) -> None:
     """Gaussian elimination with pivoting. Column `size` holds the right side, then the answer."""
     for column in range(size):
@@ -48,8 +55,8 @@ def _solve_in_place(system: FloatArray, size: int) -> None:
         system[row, size] = value / system[row, row]
 
 
-@kernel
-def solve_row_problem(
+@kernel_part
+def _solve_row_problem(
     covariance: FloatArray,
     logits: FloatArray,
     pull: FloatArray,
@@ -57,10 +64,7 @@ def solve_row_problem(
     weight: float,
     scratch: FloatArray,
 ) -> bool:
-    """Move `pull`, and `logits` with it, to the optimum by damped Newton steps.
-
-    `scratch` has shape (M + 4, M + 1). Returns whether the optimum was reached.
-    """
+    """Move `pull`, and `logits` with it, by damped Newton steps. True at the optimum."""
     size = len(logits)
     proba, drift = scratch[size, :size], scratch[size + 1, :size]
     change, trial = scratch[size + 2, :size], scratch[size + 3, :size]
@@ -106,12 +110,12 @@ def solve_row_problem(
 
         length = 1.0
         if longest > 0.5:  # a shorter step is sure to descend
-            best = weight * row_loss(logits, label)
+            best = weight * _row_loss(logits, label)
             best_length, attempt = 0.0, 1.0
             while attempt * longest > 0.25:
                 for k in range(size):
                     trial[k] = logits[k] + attempt * change[k]
-                value = weight * row_loss(trial, label) + attempt * (slope + attempt * bend / 2)
+                value = weight * _row_loss(trial, label) + attempt * (slope + attempt * bend / 2)
                 if value < best:
                     best, best_length = value, attempt
                 elif best_length:
@@ -138,9 +142,9 @@ def solve_row_problems(
     solved: BoolArray,
     scratch: FloatArray,
 ) -> None:
-    """`solve_row_problem` for each pair, recording its loss and success."""
+    """Move each pair's pull and logits to its optimum, and record its loss and success."""
     for pair in range(len(rows)):
-        solved[pair] = solve_row_problem(
+        solved[pair] = _solve_row_problem(
             covariances[rows[pair]], logits[pair], pulls[pair], labels[pair], weights[pair], scratch
         )
-        losses[pair] = row_loss(logits[pair], labels[pair])
+        losses[pair] = _row_loss(logits[pair], labels[pair])

@@ -36,6 +36,10 @@ class RowModels:
     reach: FloatArray
     left_out: LeftOut | None
 
+    def with_own_pulls(self, pulls: FloatArray, of_pairs: IntArray) -> FloatArray:
+        """These pulls, plus the one that leaving a row out amounts to."""
+        return pulls + self.left_out.gradients[of_pairs] if self.left_out else pulls
+
 
 def new_rows(fit: BaseFit, features: FloatArray) -> RowModels:
     logits = features @ fit.parameters.T

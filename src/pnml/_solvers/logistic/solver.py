@@ -8,22 +8,22 @@ from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.logistic.accuracy import (
     MEAN_GAIN_SHARE,
     OWN_GAIN_SHARE,
+    Targets,
     proved_distance,
     proved_error,
 )
 from pnml._solvers.logistic.base_fit import BaseFit
-from pnml._solvers.logistic.correction import FIRST_DEPTH, correct, first_moves, select
+from pnml._solvers.logistic.correction import FIRST_DEPTH, Corrector, Start, first_moves, select
 from pnml._solvers.logistic.newton import ExtraRow, minimise
 from pnml._solvers.logistic.passes import Passes
-from pnml._solvers.logistic.quasi_newton import CONVERGED, Targets
-from pnml._solvers.logistic.row_problem import solve_row_problems
+from pnml._solvers.logistic.row_problem import row_scratch, solve_row_problems
 from pnml._solvers.logistic.rows import RowModels
 from pnml._solvers.logistic.softmax import log_probabilities
+from pnml._solvers.logistic.sparse_product import LANES
 
 # The iterates of the pairs that share their passes.
 _GROUP_BYTES = 2**24
-_FEWEST_GROUP_LOGITS = 32
-_CAUTION = 1.0
+_SINGLE_BLUR = 4e-6
 _MOST_CAUTION = 30.0
 
 
@@ -53,19 +53,17 @@ class Solution:
     moves: FloatArray
 
 
-def quadratic_refits(
-    rows: RowModels, pairs: Pairs
-) -> tuple[FloatArray, FloatArray, FloatArray, BoolArray]:
-    """Logits, pulls, losses and success with G replaced by its quadratic model.
+def quadratic_refits(rows: RowModels, pairs: Pairs) -> Start:
+    """The refits with G replaced by its quadratic model.
 
     This is the Laplace shortcut. It touches no training row, and it is not pNML.
     """
     logits = rows.centres[pairs.rows]
     n_pairs, n_logits = logits.shape
-    results = logits, np.zeros_like(logits), np.empty(n_pairs), np.empty(n_pairs, dtype=bool)
-    scratch = np.empty((n_logits + 4, n_logits + 1))
-    solve_row_problems(rows.covariances, pairs.rows, pairs.labels, pairs.weights, *results, scratch)
-    return results
+    start = Start(logits, np.zeros_like(logits), np.empty(n_pairs), np.empty(n_pairs, dtype=bool))
+    scratch = row_scratch(n_logits)
+    solve_row_problems(rows.covariances, pairs.rows, pairs.labels, pairs.weights, *start, scratch)
+    return start
 
 
 def solve_pairs(
@@ -81,8 +79,8 @@ def solve_pairs(
 
     A finite `tol` also holds each row's regret to 1%, and needs positive weights.
     """
-    logits, pulls, losses, started = quadratic_refits(rows, pairs)
-    total_pulls = pulls + rows.left_out.gradients[pairs.rows] if rows.left_out else pulls
+    start = logits, pulls, losses, started = quadratic_refits(rows, pairs)
+    total_pulls = rows.with_own_pulls(pulls, pairs.rows)
     move = np.sqrt(np.abs(np.vecdot(logits - rows.logits[pairs.rows], total_pulls)))
     genie, reach = np.exp(-losses), rows.reach[pairs.rows]
     targets = _targets(
@@ -96,22 +94,27 @@ def solve_pairs(
         if np.isfinite(tol):
             pulled = np.abs(np.vecdot(logits - rows.centres[pairs.rows], pulls))
             slope = np.sqrt(pulled) / pairs.weights
-            error = proved_error(genie, slope, rows.spreads[pairs.rows], bound)
+            error = proved_error(genie, slope, targets.spreads, bound)
             allowed = targets.error_floor + OWN_GAIN_SHARE * np.abs(genie - targets.plain)
             converged &= error <= np.minimum(allowed, tol)
 
     size = fit.parameters.size
-    moves = first_moves(rows, pairs.rows, total_pulls) if keep_moves else np.empty((0, size))
+    moves = np.empty((0, size))
+    if keep_moves:
+        moves = first_moves(rows.responses, pairs.rows, total_pulls)
     solution = Solution(logits.copy(), converged, moves)
-    pair_bytes = 8 * size * (2 * FIRST_DEPTH + 6)
-    group = max(_GROUP_BYTES // pair_bytes, _FEWEST_GROUP_LOGITS // len(fit.parameters), 1)
-    for passes, most_passes in _stages(fit, tol, targets.distance):
-        waiting = np.flatnonzero(started & ~converged)
-        for part in np.array_split(waiting, -(-len(waiting) // group)) if len(waiting) else ():
-            solution.logits[part], found, status = correct(
-                fit, passes, rows, select(targets, part), logits[part], pulls[part], most_passes
+    for passes, most_passes, suited in _stages(fit, targets, total_pulls):
+        waiting = np.flatnonzero(started & suited & ~converged)
+        if not len(waiting):
+            continue
+        corrector = Corrector(fit, passes, rows)
+        pair_bytes = np.dtype(passes.dtype).itemsize * size * (2 * FIRST_DEPTH + 6)
+        group = max(_GROUP_BYTES // pair_bytes, LANES // len(fit.parameters), 1)
+        for first in range(0, len(waiting), group):
+            part = waiting[first : first + group]
+            solution.logits[part], found, converged[part] = corrector.run(
+                select(targets, part), select(start, part), most_passes
             )
-            converged[part] = status == CONVERGED
             if keep_moves:
                 moves[part] = found
 
@@ -140,21 +143,28 @@ def _targets(
         rows=pairs.rows,
         labels=pairs.labels,
         weights=pairs.weights,
+        spreads=rows.spreads[pairs.rows],
         plain=plain,
         error_floor=floor,
         error_cap=np.full(len(genie), tol),
         distance=np.full(len(genie), distance),
         # The further training logits shift, the softer than H the objective may have become.
-        caution=np.clip(_CAUTION * np.sqrt(shift), 1.0, _MOST_CAUTION),
+        caution=np.clip(np.sqrt(shift), 1.0, _MOST_CAUTION),
     )
 
 
-def _stages(fit: BaseFit, tol: float, distance: FloatArray) -> list[tuple[Passes, int]]:
-    """The precisions to try in turn, each with the passes after which the next is cheaper."""
-    stages = [(fit.double, 54 + fit.parameters.size // 4 if fit.is_exact else 2000)]
-    if fit.single and tol >= 1e-6 and distance.min(initial=np.inf) >= 1e-5:
-        stages.insert(0, (fit.single, 30))
-    return stages
+def _stages(
+    fit: BaseFit, targets: Targets, pulls: FloatArray
+) -> list[tuple[Passes, int, BoolArray | bool]]:
+    """The precisions to try in turn, the passes after which the next is cheaper, and for whom."""
+    double = fit.double, 54 + fit.parameters.size // 4 if fit.is_exact else 2000, True
+    if not fit.single:
+        return [double]
+    # A move is a sum of large terms when the row is far out, and rounding it shifts the logits.
+    spreads = np.clip(targets.spreads, 1.0, 1e9)
+    blur = _SINGLE_BLUR * np.maximum(spreads * np.abs(pulls).max(axis=1), 1.0)
+    suited = (blur * spreads <= targets.error_cap) & (10 * blur <= targets.distance)
+    return [(fit.single, 30, suited), double]
 
 
 def _newton_refit(

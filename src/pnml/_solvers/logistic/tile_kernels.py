@@ -15,14 +15,17 @@ from pnml._solvers.logistic.compiling import finite_kernel
 
 # Arguments of exp are clipped to this, short of the slow subnormal numbers, by bits per float.
 EXP_LIMIT = {32: 50.0, 64: 300.0}
+# Shifts up to this leave a probability of LEAST_PROBABILITY below the rounding of float32.
+_SHORT_SHIFT = 16.0
+LEAST_PROBABILITY = 1e-23
 
 
-def _exp(x: Any) -> Any:
+def _exp(x: Any, clip: bool = True) -> Any:
     """exp in the precision of `x`. The C library's own cannot be vectorised."""
     raise NotImplementedError("only for compiled code")
 
 
-def _compile_exp(x: Any) -> Callable[[Any], Any]:
+def _compile_exp(x: Any, clip: bool = True) -> Callable[..., Any]:
     single = x.bitwidth == 32
     real: Any = np.float32 if single else np.float64
     integer: Any = np.int32 if single else np.int64
@@ -33,9 +36,11 @@ def _compile_exp(x: Any) -> Callable[[Any], Any]:
     series = tuple(real(term) for term in fit.convert(kind=np.polynomial.Polynomial).coef[::-1])
     log2_e = real(1 / math.log(2))
 
-    def exp(x: Any) -> Any:
-        x = -limit if x < -limit else x
-        x = (limit if x > limit else x) * log2_e
+    def exp(x: Any, clip: bool = True) -> Any:
+        if clip:
+            x = -limit if x < -limit else x
+            x = limit if x > limit else x
+        x *= log2_e
         rounded = x + rounder
         fraction = x - (rounded - rounder)
         power = series[0]
@@ -56,7 +61,6 @@ def binary_residuals(
     residuals: FloatArray,
     labels: FloatArray,
     weights: FloatArray,
-    scratch: FloatArray,
 ) -> None:
     """Overwrite `shifts` with the change that they make to the rows' weighted loss gradients."""
     one = shifts.dtype.type(1)
@@ -106,6 +110,38 @@ def softmax_residuals(
             for t in range(len(labels)):
                 own, other = -others[t], tile[k, t]
                 tile[k, t] = (own if labels[t] == label else other) * scale[t] - residuals[k, t]
+
+
+@finite_kernel
+def short_softmax_residuals(
+    shifts: FloatArray, proba: FloatArray, weights: FloatArray, scratch: FloatArray
+) -> int:
+    """`softmax_residuals` at twice the speed, from the base fit's (K, T) probabilities.
+
+    It rounds to the precision of 1, not of 1 - p. It stops before the first pair that has a shift
+    too long for it, and returns how many pairs it did.
+    """
+    real = shifts.dtype.type
+    scale = scratch[0]
+    for pair in range(len(shifts)):
+        tile, too_long = shifts[pair], False
+        for k in range(len(tile)):
+            for t in range(len(weights)):
+                too_long |= abs(tile[k, t]) > real(_SHORT_SHIFT)
+        if too_long:
+            return pair
+        for t in range(len(weights)):
+            scale[t] = proba[0, t]
+        for k in range(len(tile)):
+            for t in range(len(weights)):
+                tile[k, t] = term = proba[k + 1, t] * _exp(tile[k, t], False)
+                scale[t] += term
+        for t in range(len(weights)):
+            scale[t] = weights[t] / scale[t]
+        for k in range(len(tile)):
+            for t in range(len(weights)):
+                tile[k, t] = tile[k, t] * scale[t] - weights[t] * proba[k + 1, t]
+    return len(shifts)
 
 
 @finite_kernel
