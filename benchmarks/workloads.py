@@ -18,7 +18,11 @@ def _split(X, y, n_train, n_timed, *, standardise=False):
 
 def synthetic(n_train, width, n_classes, n_new, n_timed):
     X, y = datasets.make_classification(
-        n_train + n_new, width, n_informative=min(width // 2, 50), n_classes=n_classes, random_state=0
+        n_train + n_new,
+        width,
+        n_informative=min(width // 2, 50),
+        n_classes=n_classes,
+        random_state=0,
     )
     return _split(X, y, n_train, n_timed)
 
@@ -48,14 +52,17 @@ def _text():
 
 
 MAIN = {
-    "cancer": lambda: _split(*datasets.load_breast_cancer(return_X_y=True), 400, 40, standardise=True),
+    "cancer": lambda: _split(
+        *datasets.load_breast_cancer(return_X_y=True), 400, 40, standardise=True
+    ),
     "wine": lambda: _split(*datasets.load_wine(return_X_y=True), 100, 30, standardise=True),
     "digits": _digits,
     "medium": lambda: synthetic(10_000, 50, 5, 1000, 6),
     "large": lambda: synthetic(100_000, 100, 2, 2000, 4),
 }
 SHAPES = {
-    "wide": lambda: synthetic(200, 20_000, 5, 200, 2),
+    "wide": lambda: synthetic(200, 20_000, 5, 200, 1),
     "text": _text,
     "classes": lambda: synthetic(5000, 50, 50, 40, 1),
 }
+ALL = MAIN | SHAPES
