@@ -1,0 +1,73 @@
+"""What a page needs to know about any number of rows, in bounded memory."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pnml.plot._report.page import MOST_LISTED_ROWS
+
+VERDICTS = ("ok", "ambiguous", "unfamiliar")
+MOST_PLOTTED_ROWS = 5000
+
+
+class Tally:
+    """Exact counts, the rows to list, and a uniform sample to plot, however rows are batched.
+
+    Rows are kept as frames with the columns name, prediction, regret, verdict and reason, and
+    either probability (of the prediction) or those of lower and upper that the results have.
+    """
+
+    def __init__(self, classes: Any = None) -> None:
+        self.verdicts = dict.fromkeys(VERDICTS, 0)
+        self.by_prediction: Counter[tuple[int, str]] = Counter()
+        self.sample = pd.DataFrame()
+        self._listed = dict.fromkeys(VERDICTS, self.sample)
+        self._classes = classes
+        self._random = np.random.default_rng(0)
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.verdicts.values())
+
+    def listed(self, verdict: str) -> list[Any]:
+        """The rows to list under a verdict: the most extreme first, or for "ok" the first ones."""
+        return list(self._listed[verdict].itertuples(index=False))
+
+    def add(self, results: pd.DataFrame, row_names: Any = None) -> None:
+        """Count a batch with the columns of a table estimator's ``to_frame``."""
+        names = np.asarray(results.index if row_names is None else row_names, dtype=object)
+        if len(names) != len(results):
+            raise ValueError(f"There are {len(results)} rows, but {len(names)} row names.")
+        if not len(results):
+            return
+        kept = ["prediction", "regret", "verdict", "reason"]
+        if self._classes is None:
+            rows = results[kept + [end for end in ("lower", "upper") if end in results]]
+        else:
+            proba = results[[f"p_{label}" for label in self._classes]].to_numpy(dtype=np.float64)
+            rows = results[kept].assign(probability=proba.max(axis=1))
+            pairs = pd.DataFrame({"code": proba.argmax(axis=1), "verdict": rows["verdict"].array})
+            self.by_prediction.update(pairs.value_counts().to_dict())
+        rows = rows.reset_index(drop=True).assign(name=pd.Series(names, dtype=object))
+
+        ranks = {
+            "ok": np.zeros(len(rows)),
+            "ambiguous": rows.get("probability", -rows["regret"]),
+            "unfamiliar": -rows["regret"],
+        }
+        for verdict, rank in ranks.items():
+            found = rows.assign(rank=rank)[rows["verdict"] == verdict]
+            self.verdicts[verdict] += len(found)
+            self._listed[verdict] = _lowest(self._listed[verdict], found, MOST_LISTED_ROWS)
+        drawn = rows.drop(columns=["name", "reason"]).assign(rank=self._random.random(len(rows)))
+        self.sample = _lowest(self.sample, drawn, MOST_PLOTTED_ROWS)
+
+
+def _lowest(earlier: pd.DataFrame, later: pd.DataFrame, count: int) -> pd.DataFrame:
+    parts = [part for part in (earlier, later) if len(part)]
+    if not parts:
+        return earlier
+    # A copy, or the slice would keep its whole batch alive.
+    return pd.concat(parts).sort_values("rank", kind="stable").head(count).copy()
