@@ -17,7 +17,7 @@ from pnml._core.arrays import FloatArray, LabelArray, Rows
 from pnml._core.assessment import index_of
 from pnml._core.exceptions import ColumnWarning
 from pnml._learners import diagnostics, inputs
-from pnml._learners.assessing import AssessingClassifier
+from pnml._learners.fitting import all_or_nothing
 from pnml._tables.encoding import Encoded
 from pnml._tables.familiarity import Familiarity, folds, regret_threshold
 from pnml._tables.frames import as_frame, has_names, matched, named_columns
@@ -67,12 +67,12 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             raise ValueError(f"Fitting needs at least two rows, but got {len(rows)} sample(s).")
         frame = named_columns(given).iloc[rows].copy()
         layout = Layout.of(frame)
-        with AssessingClassifier._all_or_nothing(self):
+        with all_or_nothing(self):
             index = None if index is None else frame.index
             self._learn(frame, targets[rows], layout, index, has_names(given), self._penalty())
             self._tune()
         for suspicion in column_suspicions(layout, frame):
-            diagnostics._warn(suspicion.message, ColumnWarning)
+            diagnostics.warn(suspicion.message, ColumnWarning)
         return self
 
     @property
