@@ -51,6 +51,27 @@ TABLES = {
     "datasets/airquality": Table("Ozone", task="regression"),
 }
 
+# No design of the table estimators was chosen on these, so they show whether results carry over.
+FRESH_TABLES = {
+    "MASS/birthwt": Table("low", drop=("bwt",)),
+    "MASS/fgl": Table("type"),
+    "MASS/crabs": Table("sex", drop=("index",)),
+    "MASS/Melanoma": Table("ulcer", drop=("time", "status")),
+    "modeldata/credit_data": Table("Status"),
+    "modeldata/cells": Table("class", drop=("case",)),
+    "modeldata/scat": Table("Species"),
+    "modeldata/attrition": Table("Attrition"),
+    "ISLR/OJ": Table("Purchase"),
+    "carData/Mroz": Table("lfp", drop=("lwg",)),
+    "carData/TitanicSurvival": Table("survived"),
+    "carData/Chile": Table("vote"),
+    "dslabs/olive": Table("area", drop=("region",)),
+    "modeldata/concrete": Table("compressive_strength", task="regression"),
+    "ISLR/Auto": Table("mpg", drop=("name",), task="regression"),
+    "ISLR/Carseats": Table("Sales", task="regression"),
+    "carData/Prestige": Table("prestige", drop=("census",), task="regression"),
+}
+
 
 def names(task, tables=TABLES):
     """The tables for "classification" or "regression"."""
@@ -59,7 +80,7 @@ def names(task, tables=TABLES):
 
 def load(name):
     """A table's raw columns and its target, without the rows that lack one."""
-    table = TABLES[name]
+    table = (TABLES | FRESH_TABLES)[name]
     frame = _frame(*name.split("/")).dropna(subset=table.target).reset_index(drop=True)
     X = frame.drop(columns=[table.target, *table.drop]).drop(columns="rownames", errors="ignore")
     return X, frame[table.target]
