@@ -45,7 +45,14 @@ def test_too_few_rows_give_full_sets_and_say_why(pnml):
     write("n.csv", x=[1, 8])
     ran = pnml("predict t.csv n.csv --target y --confidence 0.95")
     assert ran.table["set"].tolist() == ["{a, b}"] * 2
-    assert re.search(r"warning: .*\b19\b", ran.err)
+    assert re.search(r"warning: .*\b19\b.*--confidence", ran.err)
+
+
+def test_saturated_regret_is_not_passed_off_as_a_finding(pnml):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 30))).add_prefix("x")
+    table[:16].assign(y=["a", "b"] * 8).to_csv("t.csv", index=False)
+    table[16:].to_csv("n.csv", index=False)
+    assert re.search("warning: .*saturated", pnml("predict t.csv n.csv --target y --C 1e6").err)
 
 
 def test_a_class_of_one_row_keeps_some_probability(pnml):

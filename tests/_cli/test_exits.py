@@ -28,6 +28,7 @@ REFUSED = {
     "check MODEL --target outcome": "needs the training table",
     "check train.csv --target outcome --report train.csv": "overwrite an input",
     "check same.csv --target y": "same value",
+    "fit train.csv --target id -o m.pnml": "--task classification",
     "fit train.csv --target outcome -o model.csv": "not a table",
     f"{BOTH} --drop ages": "Did you mean 'age'?",
     f"{BOTH} --id name": "new.csv: there is no column 'name'",

@@ -238,6 +238,15 @@ def test_text_keeps_cells_as_typed(source):
     assert training.features["x"].tolist() == ["Aa", "aa", "NA"]
 
 
+def test_labels_keep_their_zeros_and_booleans_have_one_spelling(source):
+    assert read_training(source("x,y\n1,01\n2,10\n"), target="y").target.tolist() == ["01", "10"]
+    stored = pd.DataFrame({"x": [1, 2, 3], "y": [True, None, False]}).to_parquet()
+    assert read_training(source(stored, "t.parquet"), target="y").target.tolist() == [
+        "True",
+        "False",
+    ]
+
+
 def test_labels_may_mix_numbers_and_words(source):
     table = source("x,y\n1,1\n2,2\n3,3a\n")
     assert read_training(table, target="y", task="classification").target.tolist() == [

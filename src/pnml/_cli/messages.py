@@ -9,6 +9,12 @@ from rich.text import Text
 
 _console = Console(stderr=True, soft_wrap=True)
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_OPTIONS = {
+    "confidence_level": "--confidence",
+    "false_alarm_rate": "--false-alarm",
+    "train_weight": "--train-weight",
+}
+_PARAMETER = re.compile(r"(?<= )(?:" + "|".join(_OPTIONS) + r")\b")
 
 # The notes and warnings of this command, in order. A report repeats them.
 remarks: dict[str, None] = {}
@@ -29,7 +35,8 @@ def note(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    _remark("warning: ", "yellow", message)
+    """A warning of the library's, with its parameters under their names as options."""
+    _remark("warning: ", "yellow", _PARAMETER.sub(lambda found: _OPTIONS[found[0]], message))
 
 
 def error(message: str) -> None:

@@ -45,7 +45,7 @@ def prepare(
     if training.target.nunique() == 1:
         problem = "every row has the same value, so there is nothing to predict."
         raise source.fault(problem, column=training.schema.target)
-    task = learning.task or _infer_task(training.target)
+    task = learning.task or _infer_task(source, training.target)
     estimator: Any
     if task == "classification":
         training = replace(training, target=_labels(source, training.target))
@@ -62,7 +62,7 @@ def prepare(
 
 def without_ids(source: Source, training: Training) -> Training:
     """Leave out the columns that only name the rows. Unless --id was given, they are the ids."""
-    found = [column.name for column in Layout.of(training.features).columns if column.kind == "id"]
+    found = _ids_among(training.features)
     if not found:
         return training
     source.note(f"not predicting from {listing(found)}: nearly every row has its own value.")
@@ -77,7 +77,7 @@ def without_ids(source: Source, training: Training) -> Training:
 def apply_options(answering: Answering, estimator: Any) -> None:
     for flag, parameter, value in [
         ("--confidence", "confidence_level", answering.confidence),
-        ("--per-class", "per_class", answering.per_class),
+        ("--per-class" if answering.per_class else "--overall", "per_class", answering.per_class),
         ("--false-alarm", "false_alarm_rate", answering.false_alarm),
         ("--jobs", "n_jobs", answering.jobs),
     ]:
@@ -89,6 +89,10 @@ def apply_options(answering: Answering, estimator: Any) -> None:
         estimator.set_params(**{parameter: value})
 
 
+def _ids_among(frame: pd.DataFrame) -> list[str]:
+    return [column.name for column in Layout.of(frame).columns if column.kind == "id"]
+
+
 def _summary(source: Source, training: Training) -> str:
     parts = []
     for kind, noun in [("number", "numbers"), ("date", "dates"), ("text", "categories")]:
@@ -98,8 +102,15 @@ def _summary(source: Source, training: Training) -> str:
     return f"{source.name}: {counted(len(training.target), 'row')}, {gaps}; {'; '.join(parts)}."
 
 
-def _infer_task(target: pd.Series) -> str:
+def _infer_task(source: Source, target: pd.Series) -> str:
     task, reason = infer_task(target)
+    is_countable = target.nunique() <= limits.CLASSES  # or else --task would not help
+    if task == "classification" and is_countable and _ids_among(target.to_frame()):
+        raise source.fault(
+            f"nearly every row has its own label ({target.nunique():,} classes). If this is the "
+            "column to predict, say so with --task classification.",
+            column=str(target.name),
+        )
     other = "regression" if task == "classification" else "classification"
     override = f" To change that, pass --task {other}." if target.dtype.kind == "f" else ""
     messages.say(f"Chose {task} for {target.name!r}: {reason}.{override}")

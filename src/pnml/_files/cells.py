@@ -62,6 +62,8 @@ class Cells:
             # Arrow would write a long whole number, such as an id, with an exponent.
             numbers = self.array.to_pylist()
             return pa.array(["" if n is None else repr(n).removesuffix(".0") for n in numbers])
+        if pa.types.is_boolean(self.array.type):  # as a workbook's are, and not in lower case
+            return pc.if_else(self.array, "True", "False").fill_null("")
         try:
             text = self.array.cast(pa.large_string()).fill_null("")
         except pa.ArrowException as error:

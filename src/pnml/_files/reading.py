@@ -90,13 +90,11 @@ def read_training(
     as_typed = {fold(name) for name in text}
     block = _with_target(source, blocks[0], target, as_typed=fold(target) in as_typed)
 
-    pairs = []
-    for name in (target, *names):
+    cells = block.cells(source, target)
+    pairs = [(_describe_target(cells, task, as_typed=fold(target) in as_typed), cells)]
+    for name in names:
         cells = block.cells(source, name)
-        column = _describe(
-            cells, as_typed=fold(name) in as_typed, task=task if name == target else None
-        )
-        pairs.append((column, cells))
+        pairs.append((_describe(cells, as_typed=fold(name) in as_typed), cells))
     _note_gap_words(source, pairs[1:])
     (outcome, answers), *typed = Converter(source, table.delimiter, training=True).convert(pairs)
     if outcome.kind == "date":
@@ -174,15 +172,20 @@ def _by_position(source: Source, columns: Sequence[Column], names: list[str]) ->
     return tuple(replace(column, name=name) for column, name in zip(columns, names, strict=True))
 
 
-def _describe(cells: Cells, *, as_typed: bool, task: str | None) -> Column:
-    if task == "regression":
-        return Column(name=cells.name, kind="number")
+def _describe(cells: Cells, *, as_typed: bool) -> Column:
     kind = "text" if as_typed else infer_kind(cells)
-    if task and not (kind == "number" and (cells.fitting(kind) == cells.filled).all()):
-        kind = "text"
     if kind == "text":
         return learn_categories(cells, as_typed=as_typed)
     return Column(name=cells.name, kind=kind)
+
+
+def _describe_target(cells: Cells, task: str | None, *, as_typed: bool) -> Column:
+    if task == "regression":
+        return Column(name=cells.name, kind="number")
+    padded = any(text.isdecimal() and text[0] == "0" and text != "0" for text in cells.texts)
+    if padded or (task and (cells.fitting("number") != cells.filled).any()):
+        return learn_categories(cells, as_typed=as_typed)
+    return _describe(cells, as_typed=as_typed)
 
 
 def _note_gap_words(source: Source, pairs: Sequence[tuple[Column, Cells]]) -> None:
