@@ -69,7 +69,7 @@ def test_tiny_regret_is_right_to_one_percent(n_classes):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_without_an_intercept(seed):
-    X, y, new, options = oracle.awkward_problem(seed)
+    X, y, new, _ = oracle.awkward_problem(seed)
     new = np.vstack([new[:2], np.zeros(X.shape[1])])
     genie = PNMLClassifier(Logistic(fit_intercept=False)).fit(X, y).assess(new).genie
     expected = oracle.genie(X, y, new, C=1.0, intercept=False)

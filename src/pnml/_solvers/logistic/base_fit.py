@@ -17,8 +17,8 @@ from pnml._solvers.logistic.objective import Objective
 from pnml._solvers.logistic.passes import Passes
 from pnml._solvers.logistic.softmax import log_probabilities
 
-# Below this many multiplications in a pass, single precision saves nothing.
-_SINGLE_PRECISION_WORK = 5000
+# Below this many multiplications in a pass, single precision does not repay its compilation.
+_SINGLE_PRECISION_WORK = 16_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

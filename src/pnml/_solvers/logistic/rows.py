@@ -63,7 +63,8 @@ def left_out_rows(fit: BaseFit, positions: IntArray) -> RowModels:
     rows = new_rows(fit, features if isinstance(features, np.ndarray) else features.toarray())
     log_proba, weights = log_probabilities(rows.logits), objective.weights[positions, None]
     gradients = weights * loss_gradient(log_proba, objective.labels[positions])
-    hessians = weights[:, :, None] * loss_hessian(log_proba)
+    # Another memory layout would compile the kernels again.
+    hessians = np.ascontiguousarray(weights[:, :, None] * loss_hessian(log_proba))
     leverage = np.einsum("rkj,rjk->r", hessians, rows.covariances)
     # A row that alone holds up a direction leaves H singular. Take out a little less of it:
     # the passes correct for that, and an infinite reach keeps them from being skipped.
