@@ -3,12 +3,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test benchmarks
+.PHONY: demo test benchmarks chromium
 
 demo: .venv/installed
 	$(BIN)/pnml demo
 
-test: .venv/installed-test
+test: .venv/installed-test chromium
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -17,6 +17,12 @@ test: .venv/installed-test
 
 benchmarks: .venv/installed-benchmarks
 	$(BIN)/python -m benchmarks.solver
+
+# The report is tested in a real browser.
+APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get -qq
+chromium:
+	@command -v chromium >/dev/null || { $(APT) update && $(APT) install -y --no-install-recommends chromium >/dev/null; } \
+		|| { echo "The tests need Chromium on PATH, as 'chromium'." >&2; exit 1; }
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
