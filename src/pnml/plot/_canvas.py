@@ -6,6 +6,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.cbook import normalize_kwargs
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
 
 # Told apart by people with any of the common kinds of colour blindness.
 BLUE, AMBER, RED, GREY, INK = "#2b6ca3", "#e69f00", "#b5301a", "#aab2bb", "#30363d"
@@ -46,6 +47,15 @@ def legend(ax: Axes, **options: Any) -> None:
     """List what has a label, if anything has."""
     if ax.get_legend_handles_labels()[0]:
         ax.legend(**{"fontsize": "small", "framealpha": 0.9, "edgecolor": "none", **options})
+
+
+def logarithmic_x(ax: Axes) -> None:
+    """Make the x axis logarithmic around what is drawn, with its ticks as plain numbers."""
+    ax.set_xscale("log")
+    if ax.dataLim.xmax < 1e3 * ax.dataLim.xmin:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def reference_line(ax: Axes, x: Any, y: Any, label: str) -> None:

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
 from pnml._core.arrays import FloatArray, Rows
@@ -123,11 +123,7 @@ class RegretDistributionDisplay:
         if marked is not None:
             ax.axvline(marked, label="Unfamiliar beyond", **_canvas.THRESHOLD_STYLE)
         if is_logarithmic:
-            ax.set_xscale("log")
-            if self.edges_[-1] < 1e3 * self.edges_[0]:
-                ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-            ax.xaxis.set_major_formatter("{x:g}")
-            ax.xaxis.set_minor_formatter(NullFormatter())
+            _canvas.logarithmic_x(ax)
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         ax.locator_params(axis="y", steps=[1, 2, 5, 10])
         # The legend needs room above the bars.

@@ -1,9 +1,6 @@
 """The page that says whether a training table can be trusted."""
 
-from collections.abc import Iterable
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable, Sequence
 
 from pnml._tables.findings import TableCheck
 from pnml.plot._report import pictures
@@ -16,11 +13,11 @@ def check_page(
     check: TableCheck,
     *,
     source: str,
-    row_names: Any = None,
-    row_heading: str = "Row",
+    row_names: Sequence[str],
+    row_heading: str,
     notes: Iterable[str] = (),
 ) -> str:
-    """The HTML for a check. Rows go by the table's index unless `row_names` names each in turn."""
+    """The HTML for a check of a table with a unique index. `row_names` has one for each row."""
     record = TrackRecord(check.left_out, check.y, check.target)
     classes = None if record.is_regression else check.left_out.classes
     results = check.left_out.to_frame()
@@ -28,11 +25,7 @@ def check_page(
     tally.add(results, row_names)
 
     suspects = check.suspects.head(MOST_LISTED_ROWS)
-    names = np.asarray(suspects.index, dtype=object)
-    if row_names is not None:
-        if not results.index.is_unique:
-            raise ValueError("row_names need a table whose index has no repeats.")
-        names = np.asarray(row_names, dtype=object)[results.index.get_indexer(suspects.index)]
+    names = [row_names[place] for place in results.index.get_indexer(suspects.index)]
 
     columns = check.columns
     if len(columns) > MOST_LISTED_ROWS:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from pnml._core.arrays import FloatArray, LabelArray
 from pnml.plot import _canvas
@@ -97,9 +97,7 @@ def two_doubts(ax: Axes, rows: pd.DataFrame, threshold: float, n_classes: int) -
     if np.isfinite(threshold):
         ax.axvline(threshold, **_canvas.THRESHOLD_STYLE)
     if is_logarithmic:
-        ax.set_xscale("log")
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.xaxis.set_minor_formatter(NullFormatter())
+        _canvas.logarithmic_x(ax)
     ax.set_ylim(1 / n_classes - 0.02, 1.02)
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.set(xlabel=_REGRET_LABEL, ylabel="Probability of the prediction")
@@ -149,16 +147,19 @@ def coverage(ax: Axes, table: pd.DataFrame, confidence_level: float, names: list
     series = {"coverage": "Overall sets", "per_class_coverage": "Per-class sets"}
     columns = [column for column in series if column in table]
     counts = table["rows"].to_numpy()[shown]
+    lowest = confidence_level
     for place, column in enumerate(columns):
         shares = table[column].to_numpy(dtype=np.float64)[shown]
         low, high = share_interval(shares * counts, counts)
+        lowest = min(lowest, low.min())
         heights = np.arange(len(shown)) + 0.26 * (place - (len(columns) - 1) / 2)
         style = {"fmt": "os"[place], "markersize": 5, "elinewidth": 0.9, "clip_on": False}
         label = series[column] if len(columns) > 1 else "Intervals"
         ax.errorbar(shares, heights, xerr=[shares - low, high - shares], label=label, **style)
     ax.axvline(confidence_level, label="Aim", **_canvas.REFERENCE_STYLE)
     ax.set_yticks(range(len(shown)), [_canvas.literal(names[row], longest=18) for row in shown])
-    ax.set(ylim=(len(shown) - 0.5, -0.5), xlim=(0, 1.02), xlabel="Share that held the truth")
+    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel="Share that held the truth")
+    ax.set_xlim(np.clip(lowest - 0.05, 0, 0.5), 1.01)
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _legend_above(ax)
 
@@ -170,7 +171,7 @@ def _scatter(ax: Axes, x: Any, y: Any, verdicts: Any, *, size: float | None = No
             ax.scatter(
                 np.asarray(x)[chosen],
                 np.asarray(y)[chosen],
-                s=size or (7 if many else 22),
+                s=(size or (7 if many else 22)) * (1.8 if marker == "^" else 1),
                 color=colour,
                 marker=marker,
                 alpha=0.55 if many else 0.85,
@@ -183,5 +184,5 @@ def _scatter(ax: Axes, x: Any, y: Any, verdicts: Any, *, size: float | None = No
 
 def _legend_above(ax: Axes) -> None:
     ax.figure.legend(
-        loc="outside upper center", ncols=4, frameon=False, fontsize="small", handletextpad=0.3
+        loc="outside upper center", ncols=4, frameon=False, fontsize="small", handletextpad=0.5
     )

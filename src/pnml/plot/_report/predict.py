@@ -1,12 +1,11 @@
 """The page for a file of new rows."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 from scipy.stats import betabinom
-from sklearn.utils.validation import check_is_fitted
 
 from pnml._tables.classifier import TableClassifier
 from pnml._tables.regressor import TableRegressor
@@ -28,21 +27,21 @@ class PredictReport:
     """Takes the results for new rows one batch at a time, in bounded memory, and makes a page."""
 
     def __init__(
-        self, estimator: Any, *, target: Any, training: str, source: str, row_heading: str = "Row"
+        self,
+        estimator: TableClassifier | TableRegressor,
+        *,
+        target: Any,
+        training: str,
+        source: str,
+        row_heading: str,
     ) -> None:
-        if not isinstance(estimator, TableClassifier | TableRegressor):
-            raise TypeError(
-                "A report needs the verdicts of a TableClassifier or TableRegressor, and "
-                f"{type(estimator).__name__} gives none."
-            )
-        check_is_fitted(estimator)
-        self._estimator = estimator
+        self._estimator: Any = estimator
         self._tally = Tally(getattr(estimator, "classes_", None))
         self._target = target
         self._names = {"training": training, "source": source, "row_heading": row_heading}
 
-    def add(self, results: pd.DataFrame, row_names: Any = None) -> None:
-        """Take the next batch of ``assess(X).to_frame()``. Rows go by its index unless named."""
+    def add(self, results: pd.DataFrame, row_names: Sequence[str]) -> None:
+        """Take the next batch of ``assess(X).to_frame()``, and a name for each row."""
         self._tally.add(results, row_names)
 
     def page(self, *, notes: Iterable[str] = ()) -> str:

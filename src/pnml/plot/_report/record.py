@@ -1,13 +1,23 @@
 """How a model did on its own training rows, each predicted from the others."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from pnml._core.arrays import LabelArray
+from pnml._core.assessment import label_positions
 from pnml.plot._report import pictures
+
+
+class ClassRecord(NamedTuple):
+    """How many rows have a label, how many were given it, and how many both."""
+
+    label: Any
+    recorded: int
+    predicted: int
+    right: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +41,32 @@ class TrackRecord:
         return float(np.mean(self.left_out.prediction == self.y))
 
     @property
-    def commonest(self) -> tuple[Any, float]:
-        """The commonest label, and how often always answering it is right."""
-        codes, labels = pd.factorize(self.y, sort=True)
-        counts = np.bincount(codes)
-        return labels[counts.argmax()], counts.max() / self.n_rows
+    def commonest(self) -> ClassRecord:
+        return max(self.by_class, key=lambda each: each.recorded)
+
+    def right_among(self, verdict: str) -> tuple[int, int]:
+        """How many rows with this verdict were predicted rightly, and how many had it."""
+        chosen = self.left_out.verdict == verdict
+        return int((self.left_out.prediction == self.y)[chosen].sum()), int(chosen.sum())
+
+    @cached_property
+    def by_class(self) -> list[ClassRecord]:
+        """Accuracy alone would hide a rare class that is never predicted."""
+        classes = self.left_out.classes
+        truth, said = label_positions(self.y, classes), self.left_out.log_proba.argmax(axis=1)
+        counts = (
+            np.bincount(codes, minlength=len(classes)).tolist()
+            for codes in (truth, said, truth[truth == said])
+        )
+        return [ClassRecord(*row) for row in zip(classes, *counts, strict=True)]
 
     @property
+    def seldom_found(self) -> list[ClassRecord]:
+        """The classes of which most rows were predicted as something else, the worst first."""
+        missed = [each for each in self.by_class if 2 * each.right < each.recorded]
+        return sorted(missed, key=lambda each: each.right / each.recorded)
+
+    @cached_property
     def error(self) -> float:
         """The root mean squared error."""
         return float(np.sqrt(np.mean((self.left_out.prediction - self.y) ** 2)))
@@ -52,7 +81,7 @@ class TrackRecord:
         """Whether the columns add nothing, by the measure that the model is tuned for."""
         if self.is_regression:
             return self.error >= 0.99 * self.error_of_mean
-        shares = np.bincount(pd.factorize(self.y)[0]) / self.n_rows
+        shares = np.array([each.recorded for each in self.by_class]) / self.n_rows
         return bool(self.left_out.log_loss(self.y).mean() >= -0.99 * shares @ np.log(shares))
 
     def agreement_picture(self) -> str:

@@ -1,6 +1,7 @@
 """What a page needs to know about any number of rows, in bounded memory."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ class Tally:
     """Exact counts, the rows to list, and a uniform sample to plot, however rows are batched.
 
     Rows are kept as frames with the columns name, prediction, regret, verdict and reason, and
-    either probability (of the prediction) or those of lower and upper that the results have.
+    either probability (of the prediction) or lower and upper.
     """
 
     def __init__(self, classes: Any = None) -> None:
@@ -35,26 +36,23 @@ class Tally:
         """The rows to list under a verdict: the most extreme first, or for "ok" the first ones."""
         return list(self._listed[verdict].itertuples(index=False))
 
-    def add(self, results: pd.DataFrame, row_names: Any = None) -> None:
+    def add(self, results: pd.DataFrame, row_names: Sequence[str]) -> None:
         """Count a batch with the columns of a table estimator's ``to_frame``."""
-        names = np.asarray(results.index if row_names is None else row_names, dtype=object)
-        if len(names) != len(results):
-            raise ValueError(f"There are {len(results)} rows, but {len(names)} row names.")
         if not len(results):
             return
         kept = ["prediction", "regret", "verdict", "reason"]
         if self._classes is None:
-            rows = results[kept + [end for end in ("lower", "upper") if end in results]]
+            rows = results[[*kept, "lower", "upper"]]
         else:
             proba = results[[f"p_{label}" for label in self._classes]].to_numpy(dtype=np.float64)
             rows = results[kept].assign(probability=proba.max(axis=1))
             pairs = pd.DataFrame({"code": proba.argmax(axis=1), "verdict": rows["verdict"].array})
             self.by_prediction.update(pairs.value_counts().to_dict())
-        rows = rows.reset_index(drop=True).assign(name=pd.Series(names, dtype=object))
+        rows = rows.reset_index(drop=True).assign(name=np.asarray(row_names, dtype=object))
 
         ranks = {
             "ok": np.zeros(len(rows)),
-            "ambiguous": rows.get("probability", -rows["regret"]),
+            "ambiguous": rows.get("probability", 0.0),
             "unfamiliar": -rows["regret"],
         }
         for verdict, rank in ranks.items():
