@@ -33,7 +33,7 @@ def map_partitions(function: Work, state: Any, rows: Any, *, meta: pd.DataFrame)
     if not isinstance(rows, dd.DataFrame | dd.Series):
         raise TypeError(f"X must be a Dask frame or array, not a {type(rows).__name__}.")
     meta = meta.set_axis(rows._meta.index)
-    return rows.map_partitions(
+    return rows.map_partitions(  # type: ignore[no-untyped-call]
         _on_part,
         shared,
         function,

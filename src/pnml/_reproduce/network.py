@@ -1,8 +1,11 @@
 """NML on a ball around a small network's weights (Rosas, Mediano and Gastpar, Proposition 2)."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import torch
+from matplotlib.axes import Axes
 from scipy.special import softmax
 from torch import nn
 
@@ -25,13 +28,14 @@ def draw(rng: np.random.Generator, trials: int = 8) -> Result:
     numbers = means(pd.DataFrame(rows), "n_train")
 
     figure, (errors, leakages) = panels(2)
-    for panel, column, style in [
-        (errors, "nml_excess", {"label": r"NML, radius $3/\sqrt{n}$", "linewidth": 3}),
-        (errors, "network_excess", {"label": "the network itself", "color": "k", "ls": "--"}),
-        (leakages, "leakage", {"linewidth": 3}),
-        (leakages, "fixed_leakage", {"label": "NML, radius held at its first value"}),
-    ]:
+
+    def draw(panel: Axes, column: str, **style: Any) -> None:
         curve(panel, numbers.n_train, numbers[column], numbers[f"{column}_se"], **style)
+
+    draw(errors, "nml_excess", label=r"NML, radius $3/\sqrt{n}$", linewidth=3)
+    draw(errors, "network_excess", label="the network itself", color="k", ls="--")
+    draw(leakages, "leakage", linewidth=3)
+    draw(leakages, "fixed_leakage", label="NML, radius held at its first value")
     errors.set(title="Excess error", ylabel="error rate minus the best classifier's")
     leakages.set(title="Leakage, a lower estimate", ylabel="mean leakage (nats)")
     for panel in errors, leakages:

@@ -104,7 +104,7 @@ class KernelGenie(RegressionGenie):
         # The intercept's variance, in units of alpha, and its share of each target.
         self._variance = 1 / ones.sum() if fit_intercept else 0.0
         self._shares = ones * self._variance
-        offset = self._shares @ y
+        offset = float(self._shares @ y)
         self._level += offset
         self._dual = self._solve(y - offset)
 

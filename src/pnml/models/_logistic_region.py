@@ -208,7 +208,7 @@ class RegionGenie(Genie):
             n_classes = len(self.training.classes)
             free = np.diag([0.0, 1.0]) if n_classes == 2 else np.eye(n_classes)
             spread = (np.vecdot(X, X) + self.fit_intercept)[:, None, None] * free
-            logits = features @ fit.parameters.T
+            logits: FloatArray = features @ fit.parameters.T
         else:
             rows = new_rows(fit, features)
             if self.shape == "likelihood":

@@ -45,8 +45,8 @@ class BaseFit:
 
     def objective_increase(self, moves: FloatArray) -> FloatArray:
         """How far each of an (n, M, D) stack of moves raises G above its minimum."""
-        values = [self.objective.value_at(self.parameters + move) for move in moves]
-        return np.array(values) - self.objective.value_at(self.parameters)
+        least = self.objective.value_at(self.parameters)
+        return np.array([self.objective.value_at(self.parameters + move) - least for move in moves])
 
 
 def fit_logistic(

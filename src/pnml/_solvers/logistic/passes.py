@@ -64,13 +64,8 @@ class Passes:
         for start in range(0, n_rows, self._length):
             rows = slice(start, start + self._length)
             parts = logits[rows].T, proba[:, rows], residuals[:, rows], objective.labels[rows]
-            self._tiles.append(
-                _Tile(
-                    objective.features[rows].astype(dtype, copy=False),
-                    *(np.array(part, dtype=dtype, order="C") for part in parts),
-                    objective.weights[rows].astype(dtype),
-                )
-            )
+            copies = [np.array(p, dtype, order="C") for p in (*parts, objective.weights[rows])]
+            self._tiles.append(_Tile(objective.features[rows].astype(dtype, copy=False), *copies))
         self._transposed = self._tiles[0].features.T.tocsr() if self._sparse else None
         logits_per_block = _TILE_BYTES // (self._length * np.dtype(dtype).itemsize)
         self._block = max(1, (LANES if self._sparse else logits_per_block) // n_logits)

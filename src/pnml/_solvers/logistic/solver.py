@@ -99,7 +99,7 @@ def solve_pairs(
             converged &= error <= np.minimum(allowed, tol)
 
     size = fit.parameters.size
-    moves = np.empty((0, size))
+    moves: FloatArray = np.empty((0, size))
     if keep_moves:
         moves = first_moves(rows.responses, pairs.rows, total_pulls)
     solution = Solution(logits.copy(), converged, moves)
@@ -119,7 +119,7 @@ def solve_pairs(
                 moves[part] = found
 
     if fit.is_exact:
-        for pair in np.flatnonzero(~converged):
+        for pair in np.flatnonzero(~converged).tolist():
             parameters, converged[pair] = _newton_refit(fit, rows, pairs, pair)
             solution.logits[pair] = parameters @ rows.features[pairs.rows[pair]]
             if keep_moves:

@@ -185,5 +185,5 @@ def add_worse_rows(
             for t in range(len(labels)):
                 counted = (odds[t] >= threshold) & ((wanted < zero) | (labels[t] == wanted))
                 weight = weights[t]
-                total += weight if counted else zero
+                total += float(weight if counted else zero)
             totals[pair, side] += total

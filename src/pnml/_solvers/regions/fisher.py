@@ -47,7 +47,8 @@ def largest_information(start: FloatArray, change: FloatArray) -> FloatArray:
     ceiling = np.ptp(change, axis=0) ** 2 / 4
     rise = ceiling / (4 * _CELLS**2)
     refined = np.minimum(ceiling, on_grid * np.exp(np.minimum(rise, 30.0)))
-    return np.where(rise < 30.0, refined, ceiling)
+    largest: FloatArray = np.where(rise < 30.0, refined, ceiling)
+    return largest
 
 
 def _variance(logits: FloatArray, values: FloatArray) -> FloatArray:

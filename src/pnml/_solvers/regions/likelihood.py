@@ -48,7 +48,7 @@ def likelihood_suprema(fit: BaseFit, rows: RowModels, slack: float, *, tol: floa
     covariance = 2 * slack * covariance_with_reference(rows.covariances)
     start = ellipsoid_suprema(plain, covariance, tol=1e-3).logits.reshape(len(labels), -1)
     plain_odds, start_odds = rival_odds(inside.logits, labels), rival_odds(start, labels)
-    fixed = ~covariance.any(axis=(1, 2))[owners]
+    fixed = ~np.asarray(covariance.any(axis=(1, 2)))[owners]
     least_odds = np.where(fixed, plain_odds, -np.inf)
     log_pull = np.log(2 * slack + 1e-300) - np.log(np.maximum(plain_odds - start_odds, 1e-12))
     log_weight = _log_weight(log_pull, start_odds, tol)
