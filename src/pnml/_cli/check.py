@@ -9,7 +9,7 @@ from pnml._cli import messages
 from pnml._cli.messages import printable
 from pnml._cli.options import Answering, Learning, Reading
 from pnml._cli.output import row_names, show, table_of, write_page
-from pnml._cli.paths import check_paths, check_report_name, short_name, source_of
+from pnml._cli.paths import check_paths, check_report_name, report_notes, short_name, source_of
 from pnml._cli.training import prepare
 from pnml._tables.check import check_table
 from pnml._tables.findings import TableCheck
@@ -31,7 +31,7 @@ def check_file(
     if page is not None:
         from pnml.plot._report import check_page
 
-        notes = list(messages.remarks)
+        notes = report_notes(train)
         source = short_name(train)
         html = check_page(check, source=source, row_names=names, row_heading=heading, notes=notes)
         write_page(html, page)

@@ -79,3 +79,12 @@ def _would_change(path: Path, output: Path) -> bool:
 def short_name(path: Path) -> str:
     """A file's name for a report, which should not give away the folders of this computer."""
     return "standard input" if path == STANDARD_STREAM else path.absolute().name
+
+
+def report_notes(*paths: Path) -> list[str]:
+    """The command's notes and warnings, with these files under their short names."""
+    notes = list(messages.remarks)
+    for path in paths:
+        if len(path.parts) > 1:
+            notes = [note.replace(str(path), short_name(path)) for note in notes]
+    return notes

@@ -14,7 +14,7 @@ from pnml._cli import cluster, messages
 from pnml._cli.model import Model, model_and_source
 from pnml._cli.options import Answering, Learning, Reading, ReadingNew
 from pnml._cli.output import beside, deliver, row_names, show, write_page
-from pnml._cli.paths import check_paths, check_report_name, short_name
+from pnml._cli.paths import check_paths, check_report_name, report_notes, short_name
 from pnml._cli.scoring import score_here
 from pnml._files.source import STANDARD_STREAM
 from pnml._files.words import counted
@@ -76,7 +76,7 @@ def predict_file(
     if output not in (None, STANDARD_STREAM):
         messages.say(f"Wrote {output}.")
     if page is not None and report is not None:
-        write_page(report.page(notes=list(messages.remarks)), page)
+        write_page(report.page(notes=report_notes(train, new)), page)
 
 
 def _start_report(model: Model, train: Path, new: Path, heading: str) -> PredictReport:
