@@ -146,6 +146,6 @@ class AbstentionDisplay:
         ax.set_ylim(-0.015 * top, top if self.regression else min(top, 1.02))
         ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         if not self.regression:
-            ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+            ax.yaxis.set_major_formatter(_canvas.as_percent)
         _canvas.legend(ax)
         return self

@@ -43,6 +43,11 @@ def literal(value: Any, *, longest: int = 48) -> str:
     return f"\N{ZERO WIDTH SPACE}{text}" if text[:1] in ("_", "") else text
 
 
+def as_percent(share: float, _position: Any) -> str:
+    """A tick's label, with only the decimals that it needs."""
+    return f"{100 * share:z.3g}%"
+
+
 def legend(ax: Axes, **options: Any) -> None:
     """List what has a label, if anything has."""
     if ax.get_legend_handles_labels()[0]:

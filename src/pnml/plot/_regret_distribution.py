@@ -128,6 +128,7 @@ class RegretDistributionDisplay:
         ax.locator_params(axis="y", steps=[1, 2, 5, 10])
         # The legend needs room above the bars.
         ax.set_ylim(0, 1.3 * ax.get_ylim()[1])
+        ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(ax.get_ylim()[1], 1.001)])
         infinite = "; the last bin holds infinity" if np.isposinf(both).any() else ""
         ax.set(xlabel=_canvas.REGRET_LABEL + infinite, ylabel="Share of rows")
         _canvas.legend(ax)

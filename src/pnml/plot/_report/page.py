@@ -11,6 +11,7 @@ from pnml.plot._report import wording
 
 # A browser is slow with many more, and nobody reads them.
 MOST_LISTED_ROWS = 200
+MOST_PLOTTED_ROWS = 5000
 
 
 def render(template: str, *, notes: Iterable[str], **values: Any) -> str:
@@ -36,4 +37,5 @@ def _environment() -> Environment:
         percent=wording.percent,
         quantity=wording.quantity,
     )
+    environment.globals["most_plotted"] = MOST_PLOTTED_ROWS
     return environment

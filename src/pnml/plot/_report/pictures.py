@@ -11,6 +11,7 @@ import matplotlib.style
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -19,7 +20,7 @@ from pnml.plot import _canvas
 from pnml.plot._abstention import AbstentionDisplay
 from pnml.plot._regret_distribution import RegretDistributionDisplay
 from pnml.plot._reliability import ReliabilityDisplay, share_interval
-from pnml.plot._report.tally import MOST_PLOTTED_ROWS
+from pnml.plot._report.page import MOST_PLOTTED_ROWS
 
 _STYLE: Any = {
     # The browser draws the text, so it has every script's letters, and can search and zoom them.
@@ -69,9 +70,18 @@ def regret_distribution(ax: Axes, training: FloatArray, new: Any, threshold: flo
 
 @_picture
 def reliability(ax: Axes, left_out: Any, y: LabelArray) -> None:
-    ReliabilityDisplay.from_predictions(
+    drawn = ReliabilityDisplay.from_predictions(
         y, left_out.proba, classes=left_out.classes, name="Groups of training rows", ax=ax
     )
+    # The groups of a rare outcome would huddle in a corner.
+    low, high = share_interval(drawn.observed * drawn.counts, drawn.counts)
+    reached = np.concatenate([low, high, drawn.stated])
+    room = 0.05 * np.ptp(reached)
+    ends = (reached.min() - room, reached.max() + room)
+    ax.set(xlim=ends, ylim=ends)
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(_canvas.as_percent)
 
 
 @_picture
@@ -160,6 +170,7 @@ def coverage(ax: Axes, table: pd.DataFrame, confidence_level: float, names: list
     ax.set_yticks(range(len(shown)), [_canvas.literal(names[row], longest=18) for row in shown])
     ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel="Share that held the truth")
     ax.set_xlim(np.clip(lowest - 0.05, 0, 0.5), 1.01)
+    ax.locator_params(axis="x", nbins=6, steps=[1, 2, 10])
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _legend_above(ax)
 
@@ -183,6 +194,9 @@ def _scatter(ax: Axes, x: Any, y: Any, verdicts: Any, *, size: float | None = No
 
 
 def _legend_above(ax: Axes) -> None:
-    ax.figure.legend(
+    legend = ax.figure.legend(
         loc="outside upper center", ncols=4, frameon=False, fontsize="small", handletextpad=0.5
     )
+    for handle in legend.legend_handles:
+        if isinstance(handle, PathCollection):
+            handle.set(sizes=[30], alpha=1)

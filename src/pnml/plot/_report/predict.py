@@ -49,6 +49,8 @@ class PredictReport:
         estimator, tally = self._estimator, self._tally
         with warnings.catch_warnings(action="ignore"):  # fitting has given the same ones
             record = TrackRecord(estimator.assess_loo(), estimator._targets, self._target)
+        # However low the rate, a new row can have more regret than every training row.
+        usual_share = max(estimator.false_alarm_rate, 1 / (record.n_rows + 1))
         return render(
             "predict.html",
             notes=notes,
@@ -57,8 +59,11 @@ class PredictReport:
             record=record,
             tally=tally,
             predicted=[] if record.is_regression else self._predicted(),
-            is_shifted=self._is_shifted(record.n_rows),
-            pictures=self._pictures(record) if tally.n_rows else {},
+            usual_share=usual_share,
+            is_shifted=is_shifted(
+                tally.verdicts["unfamiliar"], tally.n_rows, usual_share, record.n_rows
+            ),
+            pictures=self._pictures(record),
             most_intervals=pictures.MOST_INTERVALS,
             **self._names,
         )
@@ -71,18 +76,6 @@ class PredictReport:
             if any(counts[code, verdict] for verdict in VERDICTS)
         ]
 
-    def _is_shifted(self, n_training: int) -> bool:
-        """Whether more rows are unfamiliar than false alarms explain.
-
-        The threshold is itself a quantile of the training rows, so the count is beta-binomial.
-        """
-        above = max(self._estimator.false_alarm_rate * (n_training + 1), 1e-9)
-        found, n_rows = self._tally.verdicts["unfamiliar"], self._tally.n_rows
-        if found <= self._estimator.false_alarm_rate * n_rows:
-            return False
-        chance = betabinom.sf(found - 1, n_rows, above, n_training + 1 - above)
-        return bool(chance < _SHIFT_SIGNIFICANCE)
-
     def _pictures(self, record: TrackRecord) -> dict[str, str]:
         sample, threshold = self._tally.sample, self._estimator.regret_threshold_
         if record.is_regression:
@@ -94,3 +87,13 @@ class PredictReport:
             "rows": rows,
             "regret": pictures.regret_distribution(training, sample["regret"], threshold),
         }
+
+
+def is_shifted(n_unfamiliar: int, n_rows: int, usual_share: float, n_training: int) -> bool:
+    """Whether more rows are unfamiliar than false alarms explain.
+
+    The threshold is itself a quantile of the training rows, so the count is beta-binomial.
+    """
+    above = usual_share * (n_training + 1)
+    chance = betabinom.sf(n_unfamiliar - 1, n_rows, above, n_training + 1 - above)
+    return bool(chance < _SHIFT_SIGNIFICANCE)

@@ -45,9 +45,13 @@ class TrackRecord:
         return max(self.by_class, key=lambda each: each.recorded)
 
     def right_among(self, verdict: str) -> tuple[int, int]:
-        """How many rows with this verdict were predicted rightly, and how many had it."""
-        chosen = self.left_out.verdict == verdict
-        return int((self.left_out.prediction == self.y)[chosen].sum()), int(chosen.sum())
+        """How many rows with this verdict were right or within their interval, and of how many."""
+        said, y = self.left_out, self.y
+        is_right = (
+            (said.lower <= y) & (y <= said.upper) if self.is_regression else said.prediction == y
+        )
+        chosen = said.verdict == verdict
+        return int(is_right[chosen].sum()), int(chosen.sum())
 
     @cached_property
     def by_class(self) -> list[ClassRecord]:

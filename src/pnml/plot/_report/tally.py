@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pnml.plot._report.page import MOST_LISTED_ROWS
+from pnml.plot._report.page import MOST_LISTED_ROWS, MOST_PLOTTED_ROWS
 
 VERDICTS = ("ok", "ambiguous", "unfamiliar")
-MOST_PLOTTED_ROWS = 5000
 
 
 class Tally:
@@ -38,8 +37,6 @@ class Tally:
 
     def add(self, results: pd.DataFrame, row_names: Sequence[str]) -> None:
         """Count a batch with the columns of a table estimator's ``to_frame``."""
-        if not len(results):
-            return
         kept = ["prediction", "regret", "verdict", "reason"]
         if self._classes is None:
             rows = results[[*kept, "lower", "upper"]]
