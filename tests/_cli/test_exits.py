@@ -23,6 +23,7 @@ REFUSED = {
     "predict train.csv words.csv --target outcome": "words.csv, row 2, column 'age'",
     "predict - - --target outcome": "only one",
     "predict damaged.pnml new.csv": "damaged.pnml",
+    "predict foreign.pkl new.csv": "foreign.pkl is not a saved pnml model",
     "predict new.csv MODEL": "comes first",
     "predict MODEL new.csv --C 2": "--C was settled",
     "check MODEL --target outcome": "needs the training table",
@@ -57,6 +58,7 @@ def test_bad_input_exits_with_2_before_any_fit(pnml, train, new, model, monkeypa
     new.rename(columns={"albumin": "albumen"}).to_csv("renamed.csv", index=False)
     new.assign(age="old").to_csv("words.csv", index=False)
     Path("empty.csv").touch()
+    new.to_pickle("foreign.pkl")
     Path("same.csv").write_text("x,y\n1,a\n2,a\n")
     Path("damaged.pnml").write_bytes(model.read_bytes()[:-100])
     Path("link.csv").symlink_to("train.csv")

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pnml._files import blocks, limits
+from pnml._files import blocks, formats, limits
 from pnml._files.quantities import read_date, read_number
 from pnml._files.reading import read_new, read_training
 from pnml._files.schema import Schema
@@ -228,6 +228,36 @@ def test_a_few_accents_are_enough_for_cp1252(source, word):
     assert read_training(source(content.encode("cp1252")), target="y").features["x"].iloc[0] == word
 
 
+def test_a_plain_start_is_taken_for_utf_8(source, notes, monkeypatch):
+    monkeypatch.setattr(formats, "_SAMPLE_BYTES", 300)
+    rows = "".join(f"P{n},red,round,n\nQ{n},blue,tall,y\n" for n in range(20))
+    table = source(f"id,colour,shape,y\n{rows}R,rosé,flat,n\n")
+    assert read_training(table, target="y").features["colour"].iloc[-1] == "rosé"
+    assert notes == []
+
+
+@pytest.mark.parametrize(
+    "content", [",colour,y\nP1,red,n\nP2,blue,y\n", "400,410,420,y\n1,2,3,n\n1,NA,1e-5,y\n"]
+)
+def test_a_label_spelled_like_the_target_does_not_become_the_header(source, content):
+    assert read_training(source(content), target="y").target.tolist() == ["n", "y"]
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+@pytest.mark.parametrize(("cell", "is_said"), [("=A2*2", True), (2, False)])
+def test_formulas_without_values_are_said_aloud(source, notes, engine, cell, is_said):
+    table = source(None, "b.xlsx")
+    pd.DataFrame({"x": [1], "z": [cell], "y": ["a"]}).to_excel(table.path, engine=engine)
+    read_training(table, target="y")
+    assert ("has formulas" in "".join(notes)) is is_said
+
+
+@pytest.mark.parametrize(("values", "is_said"), [(20, True), (3, False)])
+def test_amounts_with_units_are_said_to_be_categories(source, notes, values, is_said):
+    read_training(source("x,y\n" + "".join(f"{n}.5 kg/m2,a\n" for n in range(values))), target="y")
+    assert ("row 2, column 'x': cells such as '0.5 kg/m2'" in "".join(notes)) is is_said
+
+
 def test_a_named_encoding_does_not_bring_back_the_byte_order_mark(source):
     table = source('"x","y"\n1,a\n'.encode("utf-8-sig"), encoding="utf-8")
     assert list(read_training(table, target="y").features) == ["x"]
@@ -274,7 +304,7 @@ def test_new_rows_take_the_training_types_and_conventions(source):
     assert features.iloc[0].tolist() == ["4", 1.25, pd.Timestamp("2024-02-01")]
     with pytest.raises(ValueError, match="row 2, column 'dose': 'high' is not a number"):
         new_rows(source("day,dose,stage\n,high,4\n"), schema)
-    with pytest.raises(ValueError, match=r"no column 'dose'\. Did you mean 'doses'\?"):
+    with pytest.raises(ValueError, match=r"no column 'dose'\. Did you mean 'doses'\?.*--drop dose"):
         new_rows(source("day,doses,stage\n,1,4\n"), schema)
 
 
@@ -291,6 +321,22 @@ def test_a_folder_of_parquet_files_is_read_in_order(source, tmp_path):
         frame = pd.DataFrame({"x": [number], "y": ["a"]})
         frame.to_parquet(tmp_path / f"parts/part.{number}.parquet")
     assert read_training(source(None, "parts"), target="y").features["x"].tolist() == [*range(12)]
+
+
+def test_the_files_of_a_folder_may_differ_in_their_types(source, tmp_path):
+    (tmp_path / "parts").mkdir()
+    for number, (name, x) in enumerate([(7, 1), ("b", "2.5"), (None, None)]):
+        frame = pd.DataFrame({"id": [name], "x": [x], "y": ["a"]})
+        frame.to_parquet(tmp_path / f"parts/{number}.parquet")
+    training = read_training(source(None, "parts"), target="y", ids=["id"])
+    features, ids = new_rows(source(None, "parts"), training.schema)
+    assert training.ids["id"].tolist() == ids["id"].tolist() == ["7", "b", ""]
+    np.testing.assert_equal(training.features["x"].tolist(), [1, 2.5, np.nan])
+    pd.testing.assert_frame_equal(features, training.features)
+
+    frame.drop(columns="x").to_parquet(tmp_path / "parts/3.parquet")
+    with pytest.raises(ValueError, match=r"3\.parquet: there is no column 'x'"):
+        new_rows(source(None, "parts"), training.schema)
 
 
 def test_a_choice_of_sheets_is_left_to_the_user(source):

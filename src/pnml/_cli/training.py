@@ -19,9 +19,12 @@ from pnml._files.words import counted, listing
 from pnml._tables.layout import Layout
 from pnml._tables.task import infer_task
 
+# All but the first are other tools' models, which the loader refuses in plain words.
+_MODEL_SUFFIXES = (".pnml", ".pkl", ".pickle", ".joblib", ".skops", ".npz", ".pt", ".onnx")
+
 
 def is_model(path: Path) -> bool:
-    return path.suffix.lower() == ".pnml" or is_saved_model(path)
+    return path.suffix.lower() in _MODEL_SUFFIXES or is_saved_model(path)
 
 
 def prepare(

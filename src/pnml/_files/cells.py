@@ -67,7 +67,8 @@ class Cells:
         try:
             text = self.array.cast(pa.large_string()).fill_null("")
         except pa.ArrowException as error:
-            problem = f"it holds {self.array.type}, not numbers, dates or text. Use --drop."
+            problem = f"it holds {self.array.type}, not numbers, dates or text. "
+            problem += "Convert it, or leave it out of training with --drop."
             raise self.source.fault(problem, column=self.name) from error
         too_long = np.asarray(pc.utf8_length(text)) > limits.CELL_CHARACTERS
         if too_long.any():

@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ _ARCHIVES = {".gz", ".bz2", ".xz", ".zip", ".zst"}
 _SAMPLE_BYTES = 2**20
 # A table has too few accents to tell cp1252 from other one-byte encodings, so they are left out.
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1252", "cp932", "cp949", "gb18030"),
 )
 
@@ -56,17 +57,12 @@ def open_text(source: Source) -> Iterator[list[Grid]]:
 
     stack = ExitStack()
     piped = _piped_bytes(source)
+    detect = partial(chardet.detect, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
 
     def encoding_of(sample: bytes) -> str:
-        name = source.encoding
-        name = (
-            name
-            or chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)[
-                "encoding"
-            ]
-        )
-        name = codecs.lookup(name or "utf-8").name
-        return "utf-8-sig" if name == "utf-8" else name  # which also reads text with no mark
+        name = codecs.lookup(source.encoding or detect(sample)["encoding"] or "utf-8").name
+        # Accents may follow a plain start, and utf-8-sig also reads text with no mark.
+        return "utf-8-sig" if name in ("ascii", "utf-8") else name
 
     def split_by(delimiter: str | None) -> Grid:
         options = {"delimiter": delimiter} if delimiter else {}
@@ -124,11 +120,26 @@ def open_workbook(source: Source) -> Iterator[list[Grid]]:
                 f"{limits.WORKBOOK_BYTES >> 20} MB. Save the sheet as CSV or Parquet."
             )
         with _workbook_errors(source):
+            if _awaits_calculation(zipfile.ZipFile(stream)):
+                source.note(
+                    "it has formulas that no spreadsheet program has calculated, and they may be "
+                    "read as gaps or zeros. Open the workbook in one, and save it."
+                )
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         yield [
             Grid(_sheet_rows(source, sheet), sheet.title, hidden=sheet.sheet_state != "visible")
             for sheet in book.worksheets
         ]
+
+
+def _awaits_calculation(archive: zipfile.ZipFile) -> bool:
+    """Scripts write formulas without their values, and ask to have them worked out on opening."""
+
+    def holds(prefix: str, mark: bytes) -> bool:
+        names = (name for name in archive.namelist() if name.startswith(prefix))
+        return any(mark in archive.read(name) for name in names)
+
+    return holds("xl/workbook", b'fullCalcOnLoad="1"') and holds("xl/worksheets/", b"</f>")
 
 
 def _sheet_rows(source: Source, sheet: Any) -> Iterator[list[Any]]:

@@ -9,8 +9,9 @@ from typing import Any
 
 from pnml._files import limits
 from pnml._files.formats import Grid
+from pnml._files.quantities import NEITHER, read_number
 from pnml._files.source import SPELLED, Source
-from pnml._files.words import counted, fold, listing, suggestion, tidy
+from pnml._files.words import GAPS, counted, fold, listing, suggestion, tidy
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,8 @@ def _best_row(source: Source, grid: Grid, wanted: Sequence[str]) -> Header:
         rows.append(row)
         top.append(cells)
         # A title may name the target too, and so may a label; the header has the most words.
-        words = sum(any(map(str.isalpha, cell)) for cell in filled)
+        # Its first cell does not count, since R and pandas leave it empty above the rows' names.
+        words = sum(map(_is_word, {fold(cell) for cell in cells[1:]}))
         scores.append((len(keys & filled), words if keys else sum(map(bool, cells))))
     if not any(map(any, top)):
         return Header([], 0, 0, rows, grid)
@@ -114,6 +116,10 @@ def _best_row(source: Source, grid: Grid, wanted: Sequence[str]) -> Header:
     names = top[best][: max(position for position, name in enumerate(top[best]) if name) + 1]
     body = Grid(chain(rows[best + 1 :], grid.rows), grid.sheet, delimiter=grid.delimiter)
     return Header(names, best + 1, scores[best][0], rows, body)
+
+
+def _is_word(cell: str) -> bool:
+    return any(map(str.isalpha, cell)) and cell not in GAPS and read_number(cell) is NEITHER
 
 
 def _delimiter_of_header(header: Header, wanted: Sequence[str]) -> str | None:
@@ -138,4 +144,4 @@ def _no_header(source: Source, header: Header, name: str, mark: str | None) -> V
     rows = [[tidy(str(cell)) for cell in cells] for cells in header.top]
     widest = max(sum(map(bool, cells)) for cells in rows)
     likely = next(cells for cells in rows if 2 * sum(map(bool, cells)) > widest)
-    return source.fault(f"there is no column {name!r}. {suggestion(name, likely)}")
+    return source.fault(f"there is no column {name!r}. {suggestion(name, likely)}".strip())

@@ -1,5 +1,6 @@
 """Deciding, from the training file alone, what kind of column each one is."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -8,6 +9,9 @@ from pnml._files.cells import Cells
 from pnml._files.quantities import FAILED_NUMBER
 from pnml._files.schema import Column, Kind
 from pnml._files.words import GAPS, fold, listing, quote
+
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(?:[^\W\d]|°)[^\s\d]*\d?")
+_MOST_DOSES = 8  # a few values such as 5 mg and 10 mg do well as categories
 
 
 def infer_kind(cells: Cells) -> Kind:
@@ -36,6 +40,20 @@ def infer_kind(cells: Cells) -> Kind:
                 column=cells.name,
             )
     return "date" if cells.counts[cells.fitting("date")].sum() > half else "text"
+
+
+def note_amounts(cells: Cells) -> None:
+    """Say so if a column of categories is more likely one of measurements, as in "61 kg"."""
+    amounts = np.array([_WITH_UNIT.fullmatch(text) is not None for text in cells.texts])
+    is_most = 2 * cells.counts[amounts].sum() > cells.counts[cells.filled].sum()
+    if is_most and amounts.sum() > _MOST_DOSES:
+        row, text = cells.first(amounts)
+        cells.source.note(
+            f"cells such as {quote(text)} are read as categories, not as amounts. "
+            "For amounts, move the unit into the header.",
+            row=row,
+            column=cells.name,
+        )
 
 
 def _are_codes(texts: list[str]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -28,6 +28,7 @@ class Piece:
     partition: dict[str, str]  # columns that the folders' names hold, as in site=Leeds/
     first_row: int
     length: int
+    casts: dict[str, Any] = field(default_factory=dict)  # to types that all the files share
 
 
 def survey(source: Source, *, rows: int) -> tuple[list[str], list[Piece]]:
@@ -35,11 +36,18 @@ def survey(source: Source, *, rows: int) -> tuple[list[str], list[Piece]]:
     names: list[str] = []
     pieces: list[Piece] = []
     first_row = 1
+    common: dict[str, Any] = {}
+    casts: dict[str, Any] = {}
     for path in _files(source):
         partition = _partition(path, source.path)
         with open_parquet(path) as file:
-            stored, metadata = file.schema_arrow.names, file.metadata
+            schema, metadata = file.schema_arrow, file.metadata
+        stored = schema.names
         check_width(source, len(stored))
+        for name, own in dict(zip(stored, schema.types, strict=True)).items():
+            own = own.value_type if pa.types.is_dictionary(own) else own
+            if metadata.num_rows and common.setdefault(name, own) != own:
+                common[name] = casts[name] = _wider(common[name], own)
         # pandas stores an unnamed index under this name.
         names = names or [
             tidy(name)
@@ -61,7 +69,16 @@ def survey(source: Source, *, rows: int) -> tuple[list[str], list[Piece]]:
                     )
                 )
                 groups, length, first_row = [], 0, first_row + length
-    return names, pieces
+    return names, [replace(piece, casts=casts) for piece in pieces]
+
+
+def _wider(earlier: Any, own: Any) -> Any:
+    """A type that holds both: a column may be empty, whole or text in only some of the files."""
+    schemas = [pa.schema({"cells": earlier}), pa.schema({"cells": own})]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.large_string()
 
 
 def read_piece(source: Source, piece: Piece, columns: Sequence[str], rows: int) -> Iterator[Block]:
@@ -70,11 +87,12 @@ def read_piece(source: Source, piece: Piece, columns: Sequence[str], rows: int) 
     with open_parquet(piece.path) as file:
         stored = file.schema_arrow.names
         names = [*stored, *(key for key in piece.partition if key not in stored)]
-        found = {name: names[at] for name, at in locate(source, names, columns).items()}
+        positions = locate(replace(source, path=piece.path), names, columns)
+        found = {name: names[position] for name, position in positions.items()}
         in_file = [name for name in dict.fromkeys(found.values()) if name in stored]
         for batch in file.iter_batches(rows, piece.row_groups, in_file, use_threads=False):
             arrays = {
-                name: _simple(batch[own])
+                name: _simple(batch[own], piece.casts.get(own))
                 if own in stored
                 else pa.repeat(piece.partition[own], len(batch))
                 for name, own in found.items()
@@ -84,7 +102,7 @@ def read_piece(source: Source, piece: Piece, columns: Sequence[str], rows: int) 
 
 
 def join(blocks: Sequence[Block]) -> Block:
-    """Blocks as one. A column that is empty or whole in one file takes its type from the rest."""
+    """Blocks as one."""
     tables = [pa.table(block.columns) for block in blocks]
     table = pa.concat_tables(tables, promote_options="permissive")
     columns = {name: table[name].combine_chunks() for name in table.column_names}
@@ -116,10 +134,12 @@ def _partition(path: Path, root: Path) -> dict[str, str]:
     }
 
 
-def _simple(cells: Any) -> Any:
+def _simple(cells: Any, cast: Any) -> Any:
     """Categories as their values, and durations as seconds whatever unit they were stored in."""
     if pa.types.is_dictionary(cells.type):
-        return cells.dictionary_decode()
+        cells = cells.dictionary_decode()
+    if cast is not None:
+        cells = cells.cast(cast)
     if pa.types.is_duration(cells.type):
         return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     return cells

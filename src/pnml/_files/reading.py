@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from pnml._files.blocks import block_rows, open_table
 from pnml._files.cells import Block, Cells
 from pnml._files.header import locate
-from pnml._files.kinds import infer_kind, learn_categories
+from pnml._files.kinds import infer_kind, learn_categories, note_amounts
 from pnml._files.quantities import read_number
 from pnml._files.schema import UNNAMED, Column, Schema
 from pnml._files.source import Source
@@ -153,7 +154,14 @@ def plan_new(source: Source, schema: Schema, header: Sequence[str], ids: Sequenc
         columns, spare = _by_position(source, columns, spare), []
     source = replace(source, missing=(*schema.missing, *source.missing))
     plan = Plan(source, columns, tuple(dict.fromkeys(ids)))
-    locate(source, header, plan.names)
+    try:
+        locate(source, header, plan.names)
+    except ValueError as error:
+        absent = [column.name for column in columns if fold(column.name) not in present]
+        if not absent:
+            raise
+        remedy = f"Add it, or train without it: --drop {shlex.quote(absent[0])}."
+        raise ValueError(f"{error} The model predicts from {absent[0]!r}. {remedy}") from None
     if spare:
         source.note(f"not using {counted(len(spare), 'extra column')}: {listing(spare)}.")
     return plan
@@ -175,6 +183,8 @@ def _by_position(source: Source, columns: Sequence[Column], names: list[str]) ->
 def _describe(cells: Cells, *, as_typed: bool) -> Column:
     kind = "text" if as_typed else infer_kind(cells)
     if kind == "text":
+        if not as_typed:
+            note_amounts(cells)
         return learn_categories(cells, as_typed=as_typed)
     return Column(name=cells.name, kind=kind)
 
