@@ -98,24 +98,32 @@ def _eligible(source: Source, grids: list[Grid]) -> list[Grid]:
 def _best_row(source: Source, grid: Grid, wanted: Sequence[str]) -> Header:
     keys = {fold(name) for name in wanted}
     rows: list[list[Any]] = []
-    top: list[list[str]] = []
-    scores: list[tuple[int, int]] = []
-    for row in islice(grid.rows, limits.ROWS_ABOVE_HEADER + 1):
+    scores: dict[int, tuple[int, int]] = {}
+    for number, row in enumerate(islice(grid.rows, limits.ROWS_ABOVE_HEADER + 1)):
         check_width(source, len(row))
-        cells = [tidy(str(cell)) for cell in row]
-        filled = {fold(cell) for cell in cells if cell}
         rows.append(row)
-        top.append(cells)
-        # A title may name the target too, and so may a label; the header has the most words.
-        # Its first cell does not count, since R and pandas leave it empty above the rows' names.
-        words = sum(map(_is_word, {fold(cell) for cell in cells[1:]}))
-        scores.append((len(keys & filled), words if keys else sum(map(bool, cells))))
-    if not any(map(any, top)):
+        cells = [fold(str(cell)) for cell in row]
+        if any(cells):
+            scores[number] = _score(cells, keys)
+            if scores[number][0] == len(keys) > 2:  # no title names so many
+                break
+    if not scores:
         return Header([], 0, 0, rows, grid)
-    best = max((number for number, cells in enumerate(top) if any(cells)), key=scores.__getitem__)
-    names = top[best][: max(position for position, name in enumerate(top[best]) if name) + 1]
+    best = max(scores, key=scores.__getitem__)
+    names = [tidy(str(cell)) for cell in rows[best]]
+    names = names[: max(position for position, name in enumerate(names) if name) + 1]
     body = Grid(chain(rows[best + 1 :], grid.rows), grid.sheet, delimiter=grid.delimiter)
     return Header(names, best + 1, scores[best][0], rows, body)
+
+
+def _score(cells: list[str], keys: set[str]) -> tuple[int, int]:
+    """How many wanted names a row has, and how much it looks like a header otherwise."""
+    if not keys:
+        return 0, sum(map(bool, cells))
+    # A title may name the target too, and so may a label; the header has the most words.
+    # Its first cell does not count, since R and pandas leave it empty above the rows' names.
+    matches = len(keys.intersection(cells))
+    return matches, matches and sum(map(_is_word, set(cells[1:])))
 
 
 def _is_word(cell: str) -> bool:
