@@ -12,7 +12,7 @@ from pnml._core.arrays import FloatArray
 _LARGEST = 1e100
 
 
-def checked_targets(y: Any) -> FloatArray:
+def checked_targets(y: Any, classifier: str = "PNMLClassifier") -> FloatArray:
     """`y` as a new vector of finite floats."""
     given = np.asarray(y)
     try:
@@ -22,7 +22,7 @@ def checked_targets(y: Any) -> FloatArray:
             y = np.where(isna(given), np.nan, given.astype(object)).astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(
-            f"y must hold numbers ({error}). To predict labels, use PNMLClassifier."
+            f"y must hold numbers ({error}). To predict labels, use {classifier}."
         ) from None
     y = check_array(y, ensure_2d=False, dtype=np.float64, copy=True, input_name="y")
     targets: FloatArray = column_or_1d(y, warn=True)
