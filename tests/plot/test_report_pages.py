@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import precision_score, recall_score
 
-from pnml import load
+from pnml import TableClassifier, load, save
 
 MARKUP = "<img src=x onerror=alert(1)>"
 # To matplotlib these are a broken formula, a valid one, and an escaped dollar.
@@ -225,3 +225,13 @@ def test_too_few_rows_for_an_interval(report):
     assert "every interval is infinite" in text(page, "#notes")
     assert rows(page, "#unfamiliar")[0][2] == "-∞ to ∞"
     assert "About 20% of ordinary rows" in text(page, ".tile.unfamiliar")
+
+
+def test_a_model_saved_from_python_with_no_name_for_its_target(report):
+    train = write_files("classification")
+    model = TableClassifier().fit(train[["age", "albumin"]], (train["y"] == "ill").to_numpy())
+    save(model, "model.pnml")
+    page = report("predict", "model.pnml", "new.csv")
+    assert text(page, "h1") == "Predictions for new.csv"
+    assert text(page, "#worst").startswith("The least familiar is Row 6: albumin is 35;")
+    assert [row[0] for row in rows(page, "#classes")] == ["False", "True"]

@@ -78,7 +78,7 @@ class AbstentionDisplay:
             doubt, name = assessment.regret, "Highest regret first"
         else:
             doubt, name = -assessment.log_proba.max(axis=1), "Lowest probability first"
-        options = {"name": name} | kwargs
+        options: dict[str, Any] = {"name": name} | kwargs
         return cls.from_predictions(
             y, assessment.prediction, doubt, regression=regression, **options
         )

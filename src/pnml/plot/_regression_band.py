@@ -101,7 +101,7 @@ class RegressionBandDisplay:
             ends = final.predict_interval(rows, confidence_level=confidence_level)
         else:
             ends = final.assess(rows).interval(confidence_level=confidence_level)
-        options = {
+        options: dict[str, Any] = {
             "feature_name": swept.names[0],
             "target_name": getattr(y, "name", None),
             "name": f"{100 * confidence_level:.10g}% {_INTERVAL_NAMES[interval]} interval",
@@ -177,11 +177,14 @@ class RegressionBandDisplay:
         low, high = _limits(np.append(self.prediction, targets), self.interval)
         # An end far beyond the axes still slopes the right way where it leaves them.
         ends = self.interval.clip(low - 100 * (high - low), high + 100 * (high - low))
-        shade = {"color": self.line_.get_color(), "alpha": 0.2, "linewidth": 0}
-        self.band_ = ax.fill_between(self.x, *ends.T, label=_canvas.literal(self.name), **shade)
+        shade: dict[str, Any] = {"color": self.line_.get_color(), "alpha": 0.2, "linewidth": 0}
+        self.band_ = ax.fill_between(
+            self.x, ends[:, 0], ends[:, 1], label=_canvas.literal(self.name), **shade
+        )
         if self.points is not None:
             size = np.clip(2500 / max(len(self.points), 1), 2, 14)
-            ax.scatter(*self.points.T, s=size, color=_canvas.INK, linewidth=0, label="Observed")
+            x = self.points[:, 0]
+            ax.scatter(x, targets, s=size, color=_canvas.INK, linewidth=0, label="Observed")
         ax.margins(x=0)
         ax.set_ylim(low, high)
         for axis, name in (ax.xaxis, self.feature_name), (ax.yaxis, self.target_name):

@@ -177,7 +177,12 @@ class RegretMapDisplay:
         (line,) = ax.plot(x, np.ma.masked_invalid(self.regret), **style)
         in_height = ax.get_xaxis_transform()
         if (infinite := np.isposinf(self.regret)).any():
-            shade = {"color": _canvas.GREY, "alpha": 0.5, "linewidth": 0, "step": "mid"}
+            shade: dict[str, Any] = {
+                "color": _canvas.GREY,
+                "alpha": 0.5,
+                "linewidth": 0,
+                "step": "mid",
+            }
             ax.fill_between(x, 0, infinite, transform=in_height, label="Infinite regret", **shade)
         if self.threshold is not None and np.isfinite(self.threshold):
             ax.axhline(self.threshold, label="Unfamiliar above", **_canvas.THRESHOLD_STYLE)
@@ -203,19 +208,21 @@ class RegretMapDisplay:
         # Contours would leave infinity blank, which is the colour of no regret at all.
         shown = np.nan_to_num(self.regret, posinf=2 * levels[-1] - low, neginf=low)
         extend = "max" if np.isposinf(self.regret).any() else "neither"
-        defaults = {"levels": levels, "extend": extend} | (
+        defaults: dict[str, Any] = {"levels": levels, "extend": extend} | (
             {} if "colors" in style else {"cmap": _FOG}
         )
         surface = ax.contourf(*self.grid, shown, **(defaults | style))
         ax.figure.colorbar(surface, ax=ax, label=_canvas.REGRET_LABEL)
         if self.threshold is not None and shown.min() < self.threshold < shown.max():
-            edge = {f"{name}s": [value] for name, value in _canvas.THRESHOLD_STYLE.items()}
+            edge: dict[str, Any] = {
+                f"{name}s": [value] for name, value in _canvas.THRESHOLD_STYLE.items()
+            }
             ax.contour(*self.grid, shown, levels=[self.threshold], **edge)
             ax.plot([], [], label="Edge of the familiar", **_canvas.THRESHOLD_STYLE)
         size = 26 if self.points is None else np.clip(5000 / max(len(self.points), 1), 4, 26)
         for place, ((name, points), marker) in enumerate(zip(self._groups(), cycle("o^sDv"))):
-            dots = {"color": f"C{place}", "edgecolor": "white", "linewidth": size / 50}
-            ax.scatter(*points.T, s=size, marker=marker, label=name, **dots)
+            dots: dict[str, Any] = {"color": f"C{place}", "edgecolor": "white", "lw": size / 50}
+            ax.scatter(points[:, 0], points[:, 1], s=size, marker=marker, label=name, **dots)
         ax.set_ylim(self.grid[1][0], self.grid[1][-1])
         return surface
 

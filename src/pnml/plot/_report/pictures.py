@@ -28,7 +28,7 @@ _STYLE: Any = {
     "svg.hashsalt": "pnml",
     "font.size": 10,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
-    "axes.prop_cycle": matplotlib.cycler(color=[_canvas.BLUE, _canvas.AMBER]),
+    "axes.prop_cycle": f"cycler(color={[_canvas.BLUE, _canvas.AMBER]})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "0.5",
@@ -141,7 +141,8 @@ def intervals(ax: Axes, rows: pd.DataFrame, target: Any) -> None:
     low = max(every.min(), usual.min() - reach) - 0.05 * reach
     high = min(every.max(), usual.max() + reach) + 0.05 * reach
     colours = [_MARKS[verdict][1] for verdict in shown["verdict"]]
-    ax.vlines(places, *ends.clip(low, high).T, colors=colours, alpha=0.4, linewidth=1.2)
+    lower, upper = ends.clip(low, high).T
+    ax.vlines(places, lower, upper, colors=colours, alpha=0.4, linewidth=1.2)
     _scatter(ax, places, shown["prediction"].clip(low, high), shown["verdict"], size=14)
     name = "value" if target is None else _canvas.literal(target, longest=26)
     ax.set(xlabel="Rows, in order of prediction", ylabel=f"Predicted {name}", xticks=[])
@@ -163,7 +164,12 @@ def coverage(ax: Axes, table: pd.DataFrame, confidence_level: float, names: list
         low, high = share_interval(shares * counts, counts)
         lowest = min(lowest, low.min())
         heights = np.arange(len(shown)) + 0.26 * (place - (len(columns) - 1) / 2)
-        style = {"fmt": "os"[place], "markersize": 5, "elinewidth": 0.9, "clip_on": False}
+        style: dict[str, Any] = {
+            "fmt": "os"[place],
+            "markersize": 5,
+            "elinewidth": 0.9,
+            "clip_on": False,
+        }
         label = series[column] if len(columns) > 1 else "Intervals"
         ax.errorbar(shares, heights, xerr=[shares - low, high - shares], label=label, **style)
     ax.axvline(confidence_level, label="Aim", **_canvas.REFERENCE_STYLE)
