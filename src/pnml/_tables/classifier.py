@@ -1,5 +1,6 @@
 """From a raw table of labelled rows to probabilities, sets and verdicts."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -18,7 +19,6 @@ from pnml._tables.encoding import Encoded
 from pnml._tables.estimator import TableEstimator
 from pnml._tables.joining import joined
 from pnml._tables.verdicts import TableAssessment, ambiguity, judged
-from pnml._tables.views import VIEWS, total_variance
 from pnml.models._logistic import Logistic
 
 
@@ -120,15 +120,22 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     def predict(self, X: Rows) -> LabelArray:
         """The most probable label of each row."""
-        return self._assess_plainly(self._matched(X)).prediction
+        likeliest = self.predict_log_proba(X).argmax(axis=1)
+        labels: LabelArray = self.classes_[likeliest]
+        return labels
 
     def predict_proba(self, X: Rows) -> FloatArray:
         """The probabilities, one column for each of ``classes_``."""
-        return self._assess_plainly(self._matched(X)).proba
+        return np.exp(self.predict_log_proba(X))
 
     def predict_log_proba(self, X: Rows) -> FloatArray:
         """Logarithm of `predict_proba`."""
-        return self._assess_plainly(self._matched(X)).log_proba
+        frame = self._matched(X)
+        if self._given_penalty is not None:  # regret costs refits, but shows if C is too large
+            return self._assess_plainly(frame).log_proba
+        views = {member.view for member in self._members}
+        blocks = (self._features(rows, views) for rows in self._blocks(frame))
+        return np.concatenate([self._mean(self._parts(features))[0] for features in blocks])
 
     def predict_set(
         self, X: Rows, *, confidence_level: float | None = None, per_class: bool | None = None
@@ -136,7 +143,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         """Full conformal prediction sets, as a bool array of shape (rows, classes).
 
         The options default to the estimator's own. Coverage is approximate, because the training
-        rows alone set the encoding. A set is empty where no label conforms.
+        rows alone set the encoding and the tuning. A set is empty where no label conforms.
         """
         level = self.confidence_level if confidence_level is None else confidence_level
         per_class = self.per_class if per_class is None else per_class
@@ -163,8 +170,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     def _regret_estimator(self, penalty: float) -> PNMLClassifier:
         classes = np.unique(self._targets)
         if len(classes) < 2:
+            only = classes.tolist()[0]
             raise ValueError(
-                f"The training data have only one class, {classes.tolist()[0]!r}. Add rows of another."
+                f"The training data have only one class, {only!r}. Add rows of another."
             )
         return PNMLClassifier(Logistic(penalty), classes=classes)
 
@@ -173,26 +181,24 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     def _tune(self, tuning: pd.DataFrame | None = None) -> None:
         self.classes_, codes = np.unique(self._targets, return_inverse=True)
-        views = self._features(self._familiarity.training, VIEWS)
+        views = self._training_features()
         if tuning is None:
             self._members = mixture.tune(views, codes, self._given_penalty, self.train_weight)
             tuning = mixture.summary(self._members)
         else:
             self._members = mixture.restore(tuning, views, codes)
         self.tuning_ = tuning
-        self._set_view, self._set_C = "linear", self._given_penalty
-        if self._set_C is None:
-            self._set_view = "curved"
-            self._set_C = 30 / total_variance(views["curved"])
+        if self._given_penalty is None:
+            self._set_view, self._set_C = mixture.for_sets(tuning, views)
+        else:
+            self._set_view, self._set_C = "linear", self._given_penalty
         self._set_model = self._fit_set_model(views[self._set_view], self._targets)
 
     def _fit_set_model(self, features: FloatArray, labels: LabelArray) -> PNMLClassifier:
-        return PNMLClassifier(mixture._Logistic(self._set_C), classes=self.classes_).fit(
-            features, labels
-        )
+        return mixture.fit_logistic(features, labels, self._set_C, self.classes_)
 
     def _held_out_sets(self) -> BoolArray:
-        features = self._features(self._familiarity.training, [self._set_view])[self._set_view]
+        features = self._training_features()[self._set_view]
         sets = np.empty((len(features), len(self.classes_)), dtype=bool)
         for rest, held in self._folds():
             model = self._fit_set_model(features[rest], self._targets[rest])
@@ -203,7 +209,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         return sets
 
     def _ranking_model(self) -> tuple[str, float]:
-        return self._set_view, 1 / self._set_model.model.C
+        return self._set_view, 1 / self._set_C
 
     def _doubt(self, assessment: Assessment) -> FloatArray:
         variance: FloatArray = (assessment.proba * (1 - assessment.proba)).mean(axis=1)
@@ -224,14 +230,19 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         return joined([self._assess_block(rows, self._features(rows, views)) for rows in blocks])
 
     def _assess_block(self, rows: Encoded, features: dict[str, FloatArray]) -> Assessment:
-        parts = (self._parallel(m.estimator).assess(features[m.view]) for m in self._members)
-        return self._averaged(parts, self._judge(rows))
+        return self._averaged(self._parts(features), self._judge(rows))
+
+    def _parts(self, features: dict[str, FloatArray]) -> Iterator[Assessment]:
+        return (self._parallel(m.estimator).assess(features[m.view]) for m in self._members)
 
     def _left_out(self, regret: Assessment) -> Assessment:
         return self._averaged((member.estimator.assess_loo() for member in self._members), regret)
 
-    def _averaged(self, parts: Any, regret: Assessment) -> Assessment:
-        log_proba, converged = mixture.average(parts, self.tuning_["weight"].to_numpy())
+    def _mean(self, parts: Iterator[Assessment]) -> tuple[FloatArray, BoolArray]:
+        return mixture.average(parts, self.tuning_["weight"].to_numpy())
+
+    def _averaged(self, parts: Iterator[Assessment], regret: Assessment) -> Assessment:
+        log_proba, converged = self._mean(parts)
         return replace(regret, log_proba=log_proba, converged=converged & regret.converged)
 
     def _with_verdicts(

@@ -65,8 +65,10 @@ class Encoder:
         # Where rows often hold something that no other row has, one more such thing says less.
         # The Good-Turing estimate of how often is the number of things that were seen once.
         filled = np.count_nonzero(~np.isnan(amounts), axis=0)
-        at_ends = np.maximum((amounts == self.low).sum(axis=0), (amounts == self.high).sum(axis=0))
-        seen_once = np.count_nonzero(self.varies & (at_ends == filled - 1))
+        self.n_rows = len(amounts)
+        self.at_ends: IntArray = np.array([amounts == self.low, amounts == self.high]).sum(axis=1)
+        self.has_two_values: BoolArray = self.at_ends.sum(axis=0) == filled
+        seen_once = np.count_nonzero(self.varies & (self.at_ends.max(axis=0) == filled - 1))
         seen_once += sum(np.count_nonzero(counts == 1) for counts in self.counts)
         self._surprise = 1 / (1 + 4 * seen_once / len(amounts))
 

@@ -1,16 +1,15 @@
 """What the two table estimators share: reading frames, and telling unfamiliar rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from copy import copy
-from itertools import chain
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from pnml._core.arrays import FloatArray, LabelArray, Rows
@@ -100,10 +99,8 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         """
         frame = self._matched(X)
         view, penalty = self._ranking_model()
-        training, *pool = (
-            self._features(rows, [view])[view]
-            for rows in chain([self._familiarity.training], self._blocks(frame))
-        )
+        training = self._training_features()[view]
+        pool = [self._features(rows, [view])[view] for rows in self._blocks(frame)]
         known, new = self._assess_plainly(self._frame), self._assess_plainly(frame)
         doubt = np.concatenate([self._doubt(known), self._doubt(new)])
         order, priority = labelling_order(training, np.vstack(pool), doubt, penalty)
@@ -165,7 +162,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         if not layout.used:
             raise ValueError(
                 "Every column looks like an id, with a value of its own in nearly every row, so "
-                "there is nothing to predict from. Convert columns of numbers that are held as text."
+                "there is nothing to predict from. Convert any numbers that are held as text."
             )
         self._frame, self._targets, self._layout, self._index = frame, targets, layout, index
         self._given_penalty = penalty
@@ -176,7 +173,9 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
         self._cells = layout.read(frame)
         self._familiarity, self._regret_model = self._fit_regret(np.arange(len(frame)))
-        self._views = Views(self._familiarity.training)
+        if penalty is None:
+            n_outputs = len(np.unique(targets)) - 1 if is_classifier(self) else 1
+            self._views = Views(self._familiarity.training, n_outputs)
         self._ordinary_regret = np.empty(len(frame))
         for held, _, assessment in self._held_out():
             self._ordinary_regret[held] = assessment.regret
@@ -223,9 +222,14 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             cells = self._layout.read(frame.iloc[start : start + step])
             yield self._familiarity.encoder.encode(cells)
 
-    def _features(self, rows: Encoded, views: Any) -> dict[str, FloatArray]:
+    def _training_features(self) -> dict[str, FloatArray]:
         if self._given_penalty is None:
-            return self._views.of(rows, list(views))
+            return self._views.of_training()
+        return self._features(self._familiarity.training, ["linear"])
+
+    def _features(self, rows: Encoded, views: Collection[str]) -> dict[str, FloatArray]:
+        if self._given_penalty is None:
+            return self._views.of(rows, views)
         return {"linear": self._familiarity.features(rows)}
 
     def _parallel(self, estimator: Any) -> Any:

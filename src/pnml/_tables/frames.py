@@ -10,6 +10,8 @@ from pnml._tables.layout import Layout
 
 def as_frame(X: Rows) -> pd.DataFrame:
     """A pandas frame from any frame or array. Only a pandas frame brings its own index."""
+    if hasattr(type(X), "collect"):
+        raise ValueError("X is a lazy frame, but its rows are needed. Pass X.collect().")
     if not isinstance(X, pd.DataFrame) and hasattr(X, "columns") and hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, pd.Series):

@@ -14,8 +14,9 @@ from pnml._tables.cells import Kind, amounts, categories, kind_of
 UNSEEN = -1
 _LARGEST = 1e100  # squares of larger values overflow
 _FEWEST_IDS = 10
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|index|row[\W_]?(names?|number)?|unnamed: \d+)"
+    r"|(?i:(patient|subject|participant|record|case|sample)[\W_]?(no|nr|num|number)?\.?|mrn)"
     r"|.*[a-z](Id|ID)"
 )
 
@@ -96,7 +97,7 @@ class Layout:
 
 def _is_id(name: str, column: pd.Series, kind: Kind) -> bool:
     """Whether nearly every row has a value of its own that is a name, and no measurement."""
-    if kind != "category" and not (kind == "number" and _ID_NAME.fullmatch(name)):
+    if kind != "category" and not (kind == "number" and ID_NAME.fullmatch(name)):
         return False
     n_filled = column.count()
     if n_filled < _FEWEST_IDS or (kind == "number" and (amounts(column, kind) % 1 > 0).any()):

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from pnml._core.arrays import BoolArray, FloatArray, IntArray
+from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray
 from pnml._core.assessment import Assessment, log_normaliser
 from pnml._learners.classifier import PNMLClassifier
-from pnml._tables.views import total_variance
+from pnml._tables.curves import total_variance
 from pnml.models._logistic import Logistic
 
 # C times the features' total variance, which is the variance that the penalty expects of a logit.
@@ -24,6 +24,7 @@ _LEAST_SHARE = 0.01  # of the best fit's weight
 # A finite lambda means refits for every new row, so few fits may have one, and it must pay.
 _MOST_REFITTED, _WORTHWHILE_NATS = 3, 1.0
 _MOST_SCORED_ROWS, _SCORED_AT_ONCE = 2000, 250
+_LEAST_SET_FREEDOM = 5.0
 
 
 class _Logistic(Logistic):
@@ -40,8 +41,10 @@ class Member:
     loss: float
 
 
-def fit_logistic(features: FloatArray, codes: IntArray, n_classes: int, C: float) -> PNMLClassifier:
-    return PNMLClassifier(_Logistic(C), classes=np.arange(n_classes)).fit(features, codes)
+def fit_logistic(
+    features: FloatArray, labels: LabelArray, C: float, classes: LabelArray | None = None
+) -> PNMLClassifier:
+    return PNMLClassifier(_Logistic(C), classes=classes).fit(features, labels)
 
 
 def tune(
@@ -60,7 +63,7 @@ def tune(
     members = []
     for view, features in views.items():
         penalties = _FREEDOMS / total_variance(features) if C is None else [C]
-        fits = (fit_logistic(features, codes, codes.max() + 1, penalty) for penalty in penalties)
+        fits = (fit_logistic(features, codes, penalty) for penalty in penalties)
         members += _until_hopeless(score(view, fit, first_weight) for fit in fits)
     members.sort(key=_rank)
     if train_weight is None:
@@ -89,11 +92,22 @@ def summary(members: list[Member]) -> pd.DataFrame:
 def restore(tuning: pd.DataFrame, views: dict[str, FloatArray], codes: IntArray) -> list[Member]:
     members = []
     for row in tuning.itertuples():
-        estimator = fit_logistic(views[row.view], codes, codes.max() + 1, row.C)
+        estimator = fit_logistic(views[row.view], codes, row.C)
         members.append(
             Member(row.view, estimator.set_params(train_weight=row.train_weight), row.loss)
         )
     return members
+
+
+def for_sets(tuning: pd.DataFrame, views: dict[str, FloatArray]) -> tuple[str, float]:
+    """The view and C that give sets: a fixed choice, unless tuning has ruled it out.
+
+    The less the labels choose, the nearer coverage is to exact. A strong penalty also gives
+    smaller sets, because a refit cannot bend to a wrong label.
+    """
+    view = min(tuning["view"], key=["tamed", "linear", "curved"].index)
+    strongest = tuning["C"][tuning["view"] == view].min()
+    return view, max(float(strongest), _LEAST_SET_FREEDOM / total_variance(views[view]))
 
 
 def average(parts: Iterable[Assessment], weights: FloatArray) -> tuple[FloatArray, BoolArray]:

@@ -57,6 +57,9 @@ def _of_amounts(column: Column, encoder: Encoder, place: int, values: FloatArray
         endings = [f"; {span}", f"; within the {span}, but unusual for such a row"]
     filled = values[~gaps]
     ending = np.array(endings, dtype=object)[((low <= filled) & (filled <= high)).astype(np.intp)]
+    if encoder.has_two_values[place]:
+        for end, count in zip((low, high), encoder.at_ends[:, place], strict=True):
+            ending[filled == end] = f"; {_seen(count, encoder.n_rows)}"
     clauses[~gaps] = f"{column.name} is " + as_text(filled, column.kind) + ending
     return clauses
 
@@ -65,9 +68,11 @@ def _of_categories(column: Column, counts: IntArray, values: pd.Series) -> Label
     positions, names = categories(values)
     seen, clauses = dict(zip(column.levels, counts.tolist(), strict=False)), []
     for name in names:
-        count = seen.get(name, 0)
-        usual = f"seen in {count} of {counts.sum()} training rows"
         value = "missing" if name is None else f"'{name}'"
-        clauses.append(f"{column.name} is {value}; {usual if count else 'never seen in training'}")
+        clauses.append(f"{column.name} is {value}; {_seen(seen.get(name, 0), counts.sum())}")
     written: LabelArray = np.array(clauses, dtype=object)[positions]
     return written
+
+
+def _seen(count: int, n_rows: int) -> str:
+    return f"seen in {count} of {n_rows} training rows" if count else "never seen in training"

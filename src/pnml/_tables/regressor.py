@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin, clone
-from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from pnml._core.arrays import FloatArray, Rows
 from pnml._core.assessment import index_of
 from pnml._core.regression import RegressionAssessment
 from pnml._learners.regressor import PNMLRegressor
+from pnml._learners.regressor_inputs import checked_targets
 from pnml._tables.encoding import Encoded
 from pnml._tables.estimator import TableEstimator
 from pnml._tables.joining import joined
 from pnml._tables.verdicts import TableRegressionAssessment, judged
-from pnml._tables.views import VIEWS
 from pnml.models._linear import Linear
+
+_TUNED_CHOICES = 2  # the view and alpha
 
 
 class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
@@ -77,11 +78,10 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     def assess(self, X: Rows) -> TableRegressionAssessment:
         """Prediction, interval, regret, verdict and reason for each row."""
         frame, parts, ends = self._matched(X), [], []
-        model = self._parallel(self._model)
         for rows in self._blocks(frame):
             features = self._chosen_features(rows)
             parts.append(self._assess_block(rows, features))
-            ends.append(model.predict_interval(features, confidence_level=self.confidence_level))
+            ends.append(self._intervals(self._model, features, self.confidence_level))
         whole = joined(parts)
         reasons = self._unfamiliar(frame, whole.regret, self._familiarity)
         lower, upper = np.concatenate(ends).T
@@ -96,13 +96,11 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         held_out, reasons = self._assess_held_out()
-        features = self._chosen_features(self._familiarity.training)
+        features = self._training_features()[self._view]
         ends = np.empty((len(features), 2))
         for rest, held in self._folds():
             model = clone(self._model).fit(features[rest], self._targets[rest])
-            ends[held] = model.predict_interval(
-                features[held], confidence_level=self.confidence_level
-            )
+            ends[held] = self._intervals(model, features[held], self.confidence_level)
         fields = vars(self._model.assess_loo()) | judged(reasons)
         fields |= {"regret": held_out.regret, "index": self._index}
         return TableRegressionAssessment(lower=ends[:, 0], upper=ends[:, 1], **fields)
@@ -116,17 +114,24 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         """Full conformal intervals, as an array of shape (rows, 2).
 
         The level defaults to the estimator's own. Coverage is approximate, because the training
-        rows alone set the encoding and the tuning.
+        rows alone set the encoding and the tuning. To make up for the tuning, intervals from n
+        rows are widened by a factor of 1 + 2 / n unless alpha is given.
         """
         level = self.confidence_level if confidence_level is None else confidence_level
         blocks = map(self._chosen_features, self._blocks(self._matched(X)))
-        model = self._parallel(self._model)
-        return np.concatenate([model.predict_interval(b, confidence_level=level) for b in blocks])
+        return np.concatenate([self._intervals(self._model, rows, level) for rows in blocks])
+
+    def _intervals(self, model: PNMLRegressor, features: FloatArray, level: float) -> FloatArray:
+        ends: FloatArray = self._parallel(model).predict_interval(features, confidence_level=level)
+        if self._given_penalty is not None:
+            return ends
+        # As in Mallows's Cp, each thing tuned on n rows makes their errors look 1 / n too small.
+        beyond = (ends - model.predict(features)[:, None]) * _TUNED_CHOICES / len(self._targets)
+        widened: FloatArray = ends + beyond
+        return widened
 
     def _checked_targets(self, y: Any) -> FloatArray:
-        y = check_array(y, ensure_2d=False, ensure_min_samples=0, dtype=np.float64, input_name="y")
-        targets: FloatArray = column_or_1d(y, warn=True)
-        return targets
+        return checked_targets(y, "TableClassifier")
 
     def _penalty(self) -> float | None:
         if self.alpha is None:
@@ -141,7 +146,7 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         return PNMLRegressor(Linear(penalty))
 
     def _tune(self, tuning: pd.DataFrame | None = None) -> None:
-        views = self._features(self._familiarity.training, VIEWS)
+        views = self._training_features()
         self.tuning_ = self._best_fit(views) if tuning is None else tuning
         best = self.tuning_.iloc[0]
         self._view = best["view"]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pnml._tables.cells import amounts
-from pnml._tables.layout import Layout
+from pnml._tables.layout import ID_NAME, Layout
 
 _FEWEST_COUNTED = 20
 _FEWEST_NUMBERS = 10
@@ -23,7 +23,8 @@ def column_suspicions(layout: Layout, frame: pd.DataFrame) -> Iterator[Suspicion
     """Ids, row numbers, and numbers held as text."""
     for _, name, kind, _ in layout.columns:
         values = frame[name].dropna()
-        if kind in ("id", "category") and _is_mostly_numbers(values):
+        could_be_amounts = kind in ("id", "category") and not ID_NAME.fullmatch(name)
+        if could_be_amounts and _is_mostly_numbers(values):
             fate = "was left out, like an id" if kind == "id" else "was read as categories"
             yield Suspicion(
                 name,
@@ -50,7 +51,10 @@ def column_suspicions(layout: Layout, frame: pd.DataFrame) -> Iterator[Suspicion
 def _is_mostly_numbers(values: pd.Series) -> bool:
     if values.dtype.kind != "O" or isinstance(values.dtype, pd.CategoricalDtype):
         return False
-    numbers = pd.to_numeric(values.astype(str), errors="coerce")
+    texts = values.astype(str)
+    if texts.str.match(r"0\d").any():  # nobody pads an amount with zeros
+        return False
+    numbers = pd.to_numeric(texts, errors="coerce")
     return bool(numbers.nunique() > _FEWEST_NUMBERS and numbers.count() >= 0.8 * len(values))
 
 

@@ -1,62 +1,44 @@
-"""The sets of features among which tuning chooses. None of them depends on the target."""
+"""The sets of features among which tuning chooses. Saved files hold their names."""
 
-from collections.abc import Iterable
-from functools import cached_property
-from typing import Any
+from collections.abc import Collection
 
 import numpy as np
-from sklearn.decomposition import PCA
-from sklearn.kernel_approximation import Nystroem
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 
 from pnml._core.arrays import FloatArray
+from pnml._tables.curves import Curves
 from pnml._tables.encoding import Encoded
-
-# Saved files hold these names.
-VIEWS = ("linear", "tamed", "curved")
 
 _POWERS = (-1.0, 3.0)
 _LONGEST_TAIL = 4.0  # standard deviations
-_LANDMARKS, _CURVED_FEATURES = 150, 40
 
 
 class Views:
-    """Three readings of the same rows, each with one last feature for the row's surprise.
+    """Three readings of the same rows. The last feature is what the training rows never showed.
 
     linear: standardised numbers and flags.
     tamed: the same after a Yeo-Johnson transform against skew, with long tails drawn in.
-    curved: the leading components of a Gaussian kernel on the tamed features.
+    curved: a Gaussian kernel on the tamed features.
     """
 
-    def __init__(self, training: Encoded) -> None:
-        self._training = training
+    def __init__(self, training: Encoded, n_outputs: int) -> None:
+        self._training, self._tamer = training, _Tamer(training)
+        self._curves = Curves(self._tamer.transform(training), n_outputs)
 
-    def of(self, rows: Encoded, names: Iterable[str]) -> dict[str, FloatArray]:
-        wanted, features = set(names), {}
-        if "linear" in wanted:
+    def of_training(self) -> dict[str, FloatArray]:
+        curved = np.pad(self._curves.training, ((0, 0), (0, 1)))
+        return self.of(self._training, ["linear", "tamed"]) | {"curved": curved}
+
+    def of(self, rows: Encoded, names: Collection[str]) -> dict[str, FloatArray]:
+        features, unseen = {}, dict.fromkeys(names, rows.surprise.sum(axis=1))
+        if "linear" in names:
             features["linear"] = rows.plain()
-        if wanted - {"linear"}:
+        if "tamed" in names or "curved" in names:
             features["tamed"] = self._tamer.transform(rows)
-        if "curved" in wanted:
-            kernel, scale = self._kernel
-            features["curved"] = scale * kernel.transform(features["tamed"])
-        surprise = np.sqrt(rows.surprise.sum(axis=1))
-        return {name: np.column_stack([features[name], surprise]) for name in names}
-
-    @cached_property
-    def _tamer(self) -> "_Tamer":
-        return _Tamer(self._training)
-
-    @cached_property
-    def _kernel(self) -> tuple[Any, float]:
-        tamed = self._tamer.transform(self._training)
-        spread, landmarks = total_variance(tamed), min(len(tamed), _LANDMARKS)
-        kernel = make_pipeline(
-            Nystroem(gamma=0.5 / spread, n_components=landmarks, random_state=0),
-            PCA(min(landmarks, _CURVED_FEATURES), svd_solver="covariance_eigh"),
-        )
-        return kernel, np.sqrt(spread / total_variance(kernel.fit_transform(tamed)))
+        if "curved" in names:
+            features["curved"], beyond = self._curves.of(features["tamed"])
+            unseen["curved"] = unseen["curved"] + beyond
+        return {name: np.column_stack([features[name], np.sqrt(unseen[name])]) for name in names}
 
 
 class _Tamer:
@@ -79,8 +61,3 @@ class _Tamer:
             numbers[:, self._graded] = even
         numbers /= np.sqrt(1 + (numbers / _LONGEST_TAIL) ** 2)
         return rows._replace(numbers=numbers).plain()
-
-
-def total_variance(features: FloatArray) -> float:
-    """The mean squared distance of rows from their centre, or 1 if they are all alike."""
-    return float(features.var(axis=0).sum()) or 1.0
