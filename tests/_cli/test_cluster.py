@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pnml._cli import cluster
+from pnml._cli import cluster, messages
 from tests.dask_cluster import local_cluster
 
 
@@ -55,6 +55,16 @@ def test_a_worker_that_dies_loses_no_row(pnml, model, client, data_set, monkeypa
     monkeypatch.setattr(cluster, "_score_piece", die_once)
     assert_as_local(pnml, model, client)
     assert mark.exists()
+
+
+def test_a_scheduler_that_goes_away_is_named(pnml, model, data_set, monkeypatch):
+    with local_cluster(n_workers=0) as idle:
+        address = idle.scheduler.address
+        # The command warns that there are no workers, and then waits for one.
+        monkeypatch.setattr(messages, "warn", lambda _: idle.cluster.close())
+        ran = pnml(f"predict {model} parts --scheduler {address} -o out.csv", exits=2)
+    assert f"{address} stopped answering" in ran.err
+    assert not Path("out.csv").exists()
 
 
 def test_a_scheduler_that_does_not_answer_is_named(pnml, model, data_set, monkeypatch):

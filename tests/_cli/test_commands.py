@@ -40,6 +40,12 @@ def test_check_names_a_column_that_separates(pnml):
     assert re.search(r"(warning|note) .*marker", pnml("check t.csv --target y --C 1e6").out)
 
 
+def test_check_calls_a_doubtful_row_by_its_id(pnml):
+    x = np.arange(30)
+    write("t.csv", patient_id=x + 500, x=x, y=np.where(x == 7, 90, x + np.sin(x)))
+    assert re.search(r"\npatient_id .*\n.*\n507 ", pnml("check t.csv --target y").out)
+
+
 def test_too_few_rows_give_full_sets_and_say_why(pnml):
     write("t.csv", x=range(1, 9), y=list("aaaabbbb"))
     write("n.csv", x=[1, 8])

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from pnml import TableClassifier
-from pnml._files import blocks, limits
+from pnml._cli import scoring
+from pnml._files import blocks, limits, writing
 
 PNML = [sys.executable, "-m", "pnml"]
 BOTH = "predict train.csv new.csv --target outcome"
@@ -85,6 +86,13 @@ def test_a_late_fault_leaves_the_earlier_output(pnml, model, new, monkeypatch):
     before = folder_contents()
     assert "row 12, column 'age'" in pnml(f"predict {model} new.csv -o out.csv", exits=2).err
     assert folder_contents() == before
+
+
+def test_too_many_rows_for_a_sheet_are_refused_before_scoring(pnml, model, new, monkeypatch):
+    monkeypatch.setattr(writing, "SHEET_ROWS", len(new))
+    monkeypatch.setattr(scoring, "score", lambda *_: pytest.fail("It began to score."))
+    new.to_parquet("new.parquet")
+    assert "a sheet holds" in pnml(f"predict {model} new.parquet -o out.xlsx", exits=2).err
 
 
 def test_a_file_cannot_send_commands_to_the_terminal(pnml):

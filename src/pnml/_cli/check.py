@@ -10,7 +10,8 @@ from pnml._cli.messages import printable
 from pnml._cli.options import Answering, Learning, Reading
 from pnml._cli.output import row_names, show, table_of, write_page
 from pnml._cli.paths import check_paths, check_report_name, report_notes, short_name, source_of
-from pnml._cli.training import prepare
+from pnml._cli.training import ids_among, prepare
+from pnml._files.reading import Training
 from pnml._tables.check import check_table
 from pnml._tables.findings import TableCheck
 
@@ -27,7 +28,7 @@ def check_file(
     estimator, training = prepare(source_of(train, reading), learning, answering, reading)
     with messages.progress("Checking"):
         check = check_table(estimator, training.features, training.target)
-    heading, names = row_names(training.ids)
+    heading, names = row_names(_ids(training))
     if page is not None:
         from pnml.plot._report import check_page
 
@@ -36,6 +37,14 @@ def check_file(
         html = check_page(check, source=source, row_names=names, row_heading=heading, notes=notes)
         write_page(html, page)
     _show_check(check, pd.Series(names, index=training.ids.index, name=heading))
+
+
+def _ids(training: Training) -> pd.DataFrame:
+    """The columns in --id, or else those that only name the rows."""
+    if len(training.ids.columns):
+        return training.ids
+    found = training.features[ids_among(training.features)]
+    return found.convert_dtypes()  # 7, and not 7.0
 
 
 def _show_check(check: TableCheck, names: pd.Series) -> None:

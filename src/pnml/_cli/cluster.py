@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -47,7 +48,13 @@ def connect(address: str, new: Path) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise ValueError(f"no Dask scheduler answers at {address} ({error}).") from error
     with client:
-        yield client
+        try:
+            yield client
+        except Exception as error:  # of a kind that depends on which call met the silence
+            if isinstance(error, CancelledError) or client.status != "running":
+                lost = f"the scheduler at {address} stopped answering, or cancelled the work."
+                raise ConnectionError(f"{lost} Run the command again.") from error
+            raise
 
 
 @contextmanager

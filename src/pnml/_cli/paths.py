@@ -41,6 +41,8 @@ def check_paths(inputs: Sequence[Path], outputs: Sequence[Path | None]) -> None:
     """Refuse an input that is not there, and an output that would replace an input."""
     if list(inputs).count(STANDARD_STREAM) > 1:
         raise ValueError("standard input (-) can be only one of the two tables.")
+    if STANDARD_STREAM in inputs and sys.stdin is None:
+        raise ValueError("standard input (-) is closed.")
     for path in inputs:
         if path != STANDARD_STREAM and not path.exists():
             raise ValueError(f"{path}: there is no such file.")

@@ -18,7 +18,7 @@ from pnml._cli.paths import check_paths, check_report_name, report_notes, short_
 from pnml._cli.scoring import score_here
 from pnml._files.source import STANDARD_STREAM
 from pnml._files.words import counted
-from pnml._files.writing import check_format
+from pnml._files.writing import check_format, check_room
 
 if TYPE_CHECKING:
     from pnml.plot._report import PredictReport
@@ -53,6 +53,8 @@ def predict_file(
             if client is None
             else cluster.score_there(client, model, source, ids)
         )
+        if output is not None and scoring.length is not None:
+            check_room(output, scoring.length)
         advance = stack.enter_context(messages.progress("Predicting", scoring.length))
 
         def frames() -> Iterator[pd.DataFrame]:

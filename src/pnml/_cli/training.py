@@ -65,7 +65,7 @@ def prepare(
 
 def without_ids(source: Source, training: Training) -> Training:
     """Leave out the columns that only name the rows. Unless --id was given, they are the ids."""
-    found = _ids_among(training.features)
+    found = ids_among(training.features)
     if not found:
         return training
     source.note(f"not predicting from {listing(found)}: nearly every row has its own value.")
@@ -92,7 +92,7 @@ def apply_options(answering: Answering, estimator: Any) -> None:
         estimator.set_params(**{parameter: value})
 
 
-def _ids_among(frame: pd.DataFrame) -> list[str]:
+def ids_among(frame: pd.DataFrame) -> list[str]:
     return [column.name for column in Layout.of(frame).columns if column.kind == "id"]
 
 
@@ -108,7 +108,7 @@ def _summary(source: Source, training: Training) -> str:
 def _infer_task(source: Source, target: pd.Series) -> str:
     task, reason = infer_task(target)
     is_countable = target.nunique() <= limits.CLASSES  # or else --task would not help
-    if task == "classification" and is_countable and _ids_among(target.to_frame()):
+    if task == "classification" and is_countable and ids_among(target.to_frame()):
         raise source.fault(
             f"nearly every row has its own label ({target.nunique():,} classes). If this is the "
             "column to predict, say so with --task classification.",

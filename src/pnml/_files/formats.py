@@ -93,7 +93,7 @@ def open_text(source: Source) -> Iterator[list[Grid]]:
         raise source.fault(
             f"cannot be read as text ({error.error.note}). Name its encoding with "
             f"{source.flag('encoding')}, such as cp1252 or utf-16. A workbook's name must end "
-            "in .xlsx, and a Parquet file's in .parquet."
+            "in .xlsx, and a Parquet file's in .parquet; neither can be piped in."
         ) from error
 
 

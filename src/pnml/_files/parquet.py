@@ -85,8 +85,9 @@ def read_piece(source: Source, piece: Piece, columns: Sequence[str], rows: int) 
     """These columns of one piece, in blocks of at most `rows` rows."""
     first_row = piece.first_row
     with open_parquet(piece.path) as file:
-        stored = file.schema_arrow.names
-        names = [*stored, *(key for key in piece.partition if key not in stored)]
+        names = file.schema_arrow.names
+        stored = set(names)
+        names += [key for key in piece.partition if key not in stored]
         positions = locate(replace(source, path=piece.path), names, columns)
         found = {name: names[position] for name, position in positions.items()}
         in_file = [name for name in dict.fromkeys(found.values()) if name in stored]

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -27,6 +27,15 @@ def check_format(path: Path) -> None:
     """Refuse a name that `write_table` could not serve, before any work is done."""
     if path.suffix.lower() not in ("", *TABLE_SUFFIXES):
         raise ValueError(f"{path}: results are written as .csv, .tsv, .xlsx or .parquet.")
+
+
+def check_room(path: Path, rows: int, columns: int = 1) -> None:
+    """Refuse a workbook that is too small for these results and their header."""
+    if path.suffix.lower() == ".xlsx" and (rows >= SHEET_ROWS or columns > SHEET_COLUMNS):
+        raise ValueError(
+            f"{path}: a sheet holds {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns. "
+            "Write .csv or .parquet instead."
+        )
 
 
 def write_table(frames: Iterable[pd.DataFrame], path: Path) -> None:
@@ -77,37 +86,37 @@ def _write_parquet(frames: Iterable[pd.DataFrame], stream: BinaryIO) -> None:
 def _write_workbook(frames: Iterable[pd.DataFrame], stream: BinaryIO, path: Path) -> None:
     import xlsxwriter
 
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": scratch}) as book,
-    ):
+    with tempfile.TemporaryDirectory() as scratch:
+        book = xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": scratch})
         sheet = book.add_worksheet("results")
-        sheet.freeze_panes(1, 0)
-        written = 0
-        for frame in frames:
-            if written == 0:
-                bold = book.add_format({"bold": True})
-                for position, name in enumerate(frame.columns):
-                    sheet.set_column(position, position, 60 if name == "reason" else 14)
-                    sheet.write_string(0, position, name, bold)
-            if written + len(frame) >= SHEET_ROWS or frame.shape[1] > SHEET_COLUMNS:
-                raise ValueError(
-                    f"{path}: a sheet holds {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns. "
-                    "Write .csv or .parquet instead."
-                )
-            for row in frame.itertuples(index=False, name=None):
-                written += 1
-                for position, value in enumerate(row):
-                    if pd.isna(value) or value == "":
-                        continue
-                    # A sheet keeps 15 digits of a number, and has no infinity.
-                    if type(value) is bool or isinstance(value, str) or abs(value) >= 1e15:
-                        if len(str(value)) > SHEET_CELL_CHARACTERS:
-                            raise ValueError(
-                                f"{path}, row {written + 1}: a cell is too long for a sheet. "
-                                "Write .csv or .parquet instead."
-                            )
-                        sheet.write_string(written, position, str(value))
-                    else:
-                        sheet.write_number(written, position, value)
-        sheet.autofilter(0, 0, written, sheet.dim_colmax or 0)
+        # Not `with book`: that would pack all the rows so far before it let an error or Ctrl-C out.
+        with sheet.row_data_fh:
+            _fill_sheet(sheet, frames, book.add_format({"bold": True}), path)
+            book.close()
+
+
+def _fill_sheet(sheet: Any, frames: Iterable[pd.DataFrame], heading: Any, path: Path) -> None:
+    sheet.freeze_panes(1, 0)
+    written = 0
+    for frame in frames:
+        check_room(path, written + len(frame), frame.shape[1])
+        if written == 0:
+            for position, name in enumerate(frame.columns):
+                sheet.set_column(position, position, 60 if name == "reason" else 14)
+                sheet.write_string(0, position, name, heading)
+        for row in frame.itertuples(index=False, name=None):
+            written += 1
+            for position, value in enumerate(row):
+                if pd.isna(value) or value == "":
+                    continue
+                # A sheet keeps 15 digits of a number, and has no infinity.
+                if not (type(value) is bool or isinstance(value, str) or abs(value) >= 1e15):
+                    sheet.write_number(written, position, value)
+                elif len(str(value)) <= SHEET_CELL_CHARACTERS:
+                    sheet.write_string(written, position, str(value))
+                else:
+                    raise ValueError(
+                        f"{path}, row {written + 1}: a cell is too long for a sheet. "
+                        "Write .csv or .parquet instead."
+                    )
+    sheet.autofilter(0, 0, written, sheet.dim_colmax or 0)
