@@ -69,9 +69,14 @@ def regret_distribution(ax: Axes, training: FloatArray, new: Any, threshold: flo
 
 
 @_picture
-def reliability(ax: Axes, left_out: Any, y: LabelArray) -> None:
+def reliability(ax: Axes, left_out: Any, y: LabelArray, label: Any) -> None:
     drawn = ReliabilityDisplay.from_predictions(
-        y, left_out.proba, classes=left_out.classes, name="Groups of training rows", ax=ax
+        y,
+        left_out.proba,
+        classes=left_out.classes,
+        pos_label=label,
+        name="Groups of training rows",
+        ax=ax,
     )
     # The groups of a rare outcome would huddle in a corner.
     low, high = share_interval(drawn.observed * drawn.counts, drawn.counts)

@@ -92,7 +92,11 @@ class TrackRecord:
         """Predictions against what was recorded."""
         if self.is_regression:
             return pictures.observed_against_predicted(self.left_out, self.y, self.target)
-        return pictures.reliability(self.left_out, self.y)
+        # Of two outcomes, the rarer is usually the one that the reader cares about.
+        rarer = min(reversed(self.by_class), key=lambda each: each.recorded).label
+        return pictures.reliability(
+            self.left_out, self.y, rarer if len(self.by_class) == 2 else None
+        )
 
     def abstention_picture(self) -> str:
         return pictures.abstention(self.left_out, self.y)
