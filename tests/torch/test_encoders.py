@@ -47,7 +47,8 @@ def test_tokens_reach_the_network_by_keyword(device):
     assert_allclose(model.fit(inputs | {"labels": y}).assess(inputs).genie, expected, atol=1e-4)
 
 
-def test_texts_reach_a_method_as_lists_of_the_batch_size():
+@pytest.mark.parametrize("as_method", [True, False])
+def test_texts_reach_encode_as_lists_of_the_batch_size(as_method):
     sizes = []
 
     class Letters(nn.Module):
@@ -56,7 +57,8 @@ def test_texts_reach_a_method_as_lists_of_the_batch_size():
             return np.array([[text.count(letter) for letter in "ab"] for text in texts])
 
     texts = pd.Series(["aa", "aab", "bb", "abb", "b"], index=list("vwxyz"))
-    model = LastLayerPNML(Letters().encode, batch_size=3).fit(texts, [0, 0, 1, 1, 1])
+    encoder = Letters().encode if as_method else Letters()
+    model = LastLayerPNML(encoder, batch_size=3).fit(texts, [0, 0, 1, 1, 1])
     assert sizes == [(list, 3), (list, 2)]
     assert model.assess(texts).to_frame().prediction.equals(pd.Series([0, 0, 1, 1, 1], texts.index))
 
@@ -92,6 +94,20 @@ def test_the_closed_form_takes_the_networks_head_and_a_file_keeps_it(n_outputs, 
 def test_a_wrong_head_is_told_the_likely_one():
     with pytest.raises(ValueError, match="last linear layer is '2'"):
         LastLayerPNML(perceptron(), head="fc").fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_network_embeds_but_has_no_head_to_name():
+    scripted = torch.jit.script(perceptron())
+    found = LastLayerPNML(scripted).fit(X, y).assess(X)
+    assert_allclose(found.genie, by_hand(perceptron()(X)), atol=1e-4)
+    with pytest.raises(TypeError, match="scripted"):
+        LastLayerPNML(scripted, head="2").fit(X, y)
+
+
+def test_a_list_of_pairs_is_told_to_use_a_loader():
+    with pytest.raises(ValueError, match="pairs in a DataLoader"):
+        LastLayerPNML(perceptron()).fit(list(zip(X, y, strict=True)))
 
 
 def test_shuffling_cannot_misalign_rows_silently():

@@ -27,7 +27,7 @@ METHODS = [*SHORTCUTS, {"method": "exact"}, {"method": "closed_form"}]
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_exact_matches_a_refit_loop(n_classes):
     (X, y), new = embeddings(n_classes=n_classes), embeddings(3, seed=1)[0]
-    found = LastLayerPNML(method="exact", train_weight=2).fit(X, y).assess(new)
+    found = LastLayerPNML(method="exact", C=10, train_weight=2).fit(X, y).assess(new)
     assert_allclose(found.genie, exact_genie(normalize(X), y, normalize(new), 10, 2), atol=1e-4)
 
 
@@ -53,7 +53,7 @@ def test_the_single_precision_fit_is_the_logistic_fit(scale, C):
 @pytest.mark.parametrize("n_rows", [4, 60])
 def test_the_closed_form_is_the_published_formula(n_rows):
     (X, y), new = embeddings(n_rows), embeddings(5, seed=1)[0]
-    found = LastLayerPNML(method="closed_form").fit(X, y).assess(new)
+    found = LastLayerPNML(method="closed_form", C=10).fit(X, y).assess(new)
     X, new = normalize(X), normalize(new)
     p = LogisticRegression(C=10, tol=1e-10).fit(X, y).predict_proba(new)
     h = np.diag(new @ np.linalg.pinv(X.T @ X) @ new.T)[:, None]
@@ -172,7 +172,7 @@ def test_another_width_is_refused():
 
 
 def test_a_search_tunes_it():
-    search = GridSearchCV(LastLayerPNML(), {"C": [1e-3, 10]}, scoring="neg_log_loss", cv=2)
+    search = GridSearchCV(LastLayerPNML(), {"C": [1e-3, 5]}, scoring="neg_log_loss", cv=2)
     expected = clone(search.estimator).fit(X, y).assess(X).regret
     assert_array_equal(pnml.assess(search.fit(X, y), X).regret, expected)
 

@@ -74,3 +74,18 @@ def test_a_function_is_stopped_before_it_updates_statistics():
     with pytest.raises(ValueError, match="BatchNorm1d in training mode"):
         LastLayerPNML(lambda inputs: network[1:5](inputs)).fit(X, y)
     assert snapshot(network) == before
+
+
+@pytest.mark.parametrize("make", ESTIMATORS)
+def test_inputs_stream_to_the_networks_device(make, device):
+    network, (X, y), seen = mid_training(device), blobs(), []
+    network[1].register_forward_pre_hook(lambda _, args: seen.append(args[0].device.type))
+    estimator = make(network).fit(X, y)
+
+    def stream():
+        for batch in X[:6].split(2):
+            seen.clear()
+            yield batch
+            assert set(seen) == {device}  # so each batch is run before the next is asked for
+
+    assert_allclose(estimator.assess(stream()).genie, estimator.assess(X[:6]).genie, atol=1e-5)

@@ -66,7 +66,7 @@ class WeightBallNML(WholeNetworkClassifier):
         """Copy the network, and try it on the first of `inputs`. `y` is not needed."""
         require_positive({"steps": self.steps}, {"radius": self.radius})
         with all_or_nothing(self):
-            vars(self).pop("threshold_", None)
+            self._forget_threshold()
             self._adopt(next(batches(inputs, 2)).inputs)
             self._radius, self._steps = float(self.radius), self.steps
         return self

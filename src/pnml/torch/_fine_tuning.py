@@ -81,7 +81,7 @@ class FineTunedPNML(WholeNetworkClassifier):
             {"learning_rate": self.learning_rate, "train_weight": self.train_weight},
         )
         with all_or_nothing(self), differentiating():
-            vars(self).pop("threshold_", None)
+            self._forget_threshold()
             n_drawn = self.steps * self.batch_size
             drawn, n_rows, carried = drawn_rows(batches(inputs, 1024), n_drawn, self.random_state)
             self._adopt(next(iter(drawn.values())))

@@ -18,6 +18,8 @@ from pnml.torch._batches import is_reordered
 class FlaggingClassifier(AssessingClassifier):
     """What every estimator for networks does with its assessments."""
 
+    threshold_: float
+
     @abstractmethod
     def _assess(self, inputs: Any) -> Assessment:
         """`assess`, for a caller to whom the order of the rows is nothing."""
@@ -64,6 +66,10 @@ class FlaggingClassifier(AssessingClassifier):
         if not hasattr(self, "threshold_"):
             raise NotFittedError("There is no threshold yet. Call calibrate on held-out inputs.")
         return self.assess(inputs).regret > self.threshold_
+
+    def _forget_threshold(self) -> None:
+        if hasattr(self, "threshold_"):
+            del self.threshold_
 
 
 def require_positive(counts: dict[str, Any], amounts: dict[str, Any]) -> None:

@@ -28,8 +28,9 @@ class FullHessianGenie(Genie):
         models = new_rows(self.fit, self.fit.basis.features(X)[0])
         shape = len(X), self.fit.objective.n_classes
         rows, labels = np.divmod(np.arange(shape[0] * shape[1]), shape[1])
-        found = by_newton(models.logits, models.covariances / train_weight, rows, labels)
-        return Refits(*(column.reshape(shape) for column in found))
+        covariances = models.covariances / train_weight
+        log_genie, converged = by_newton(models.logits, covariances, rows, labels)
+        return Refits(log_genie.reshape(shape), converged.reshape(shape))
 
     def _rows_per_slice(self, memory: int) -> int:
         row_bytes = 16 * self.fit.objective.n_classes * self.fit.parameters.size

@@ -35,16 +35,17 @@ class LastLayerPNML(FlaggingClassifier):
     ----------
     encoder : torch.nn.Module, function or None, default=None
         Turns a batch of inputs into one embedding each. None means that the inputs are embeddings.
-        `fit` takes a copy of a module, and runs it on its own device.
+        `fit` takes a copy of a module, and runs it on its own device. Texts go to its ``encode``
+        method if it has one, as a SentenceTransformer does.
     head : str, default=None
         The name of a classifier's last layer, such as ``"fc"``. Its input is the embedding.
     method : {"laplace", "exact", "closed_form"}, default="laplace"
         ``"exact"`` refits `pnml.models.Logistic` for each input and label. ``"laplace"`` is the
         shortcut that takes the training loss to be quadratic. ``"closed_form"`` is the formula of
         Bibas, Feder and Hassner, on the network's own head if that is a linear layer.
-    C : float, default=10.0
+    C : float, default=5.0
         Inverse strength of the penalty on the head's weights.
-    train_weight : float, default=10.0
+    train_weight : float, default=3.0
         Weight of the training data against the new input. 1 is plain pNML; more keeps the
         shortcut close to exact refits. The closed form has no such weight.
     normalize : bool, default=True
@@ -84,8 +85,8 @@ class LastLayerPNML(FlaggingClassifier):
         *,
         head: str | None = None,
         method: str = "laplace",
-        C: float = 10.0,
-        train_weight: float = 10.0,
+        C: float = 5.0,
+        train_weight: float = 3.0,
         normalize: bool = True,
         hessian: str = "auto",
         batch_size: int = 256,
@@ -111,7 +112,7 @@ class LastLayerPNML(FlaggingClassifier):
         """
         settings = self._checked_settings()
         with all_or_nothing(self):
-            vars(self).pop("threshold_", None)
+            self._forget_threshold()
             self._encode = make_encoder(self.encoder, self.head)
             parts = []
             with counting("Embedding", inputs, self.progress) as advance:

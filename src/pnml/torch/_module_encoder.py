@@ -17,6 +17,8 @@ class ModuleEncoder:
     """Embeds with a private copy of a module: its output, or what reaches the layer `head`."""
 
     def __init__(self, module: nn.Module, head: str | None, method: str = "__call__") -> None:
+        if head is not None and isinstance(module, torch.jit.ScriptModule):
+            raise TypeError("`head` cannot reach inside a scripted network. Pass the original.")
         layers = dict(module.named_modules(remove_duplicate=False))
         if head is not None and head not in layers:
             linear = [name for name, layer in layers.items() if isinstance(layer, nn.Linear)]
@@ -31,8 +33,11 @@ class ModuleEncoder:
     def __call__(self, inputs: Any) -> Any:
         is_text = isinstance(inputs, list | tuple) and isinstance(inputs[0], str)
         args, kwargs = as_arguments(inputs if is_text else placed(inputs, self._module))
+        method = self._method
+        if is_text and method == "__call__" and hasattr(self._module, "encode"):
+            method = "encode"  # a SentenceTransformer's forward takes tokens, not texts
         try:
-            output = getattr(self._module, self._method)(*args, **kwargs)
+            output = getattr(self._module, method)(*args, **kwargs)
         except _HeadReached as reached:
             return reached.args[0]
         if self._head is not None:

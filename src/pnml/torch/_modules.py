@@ -43,7 +43,13 @@ def placed(inputs: Any, network: nn.Module) -> Any:
     if isinstance(inputs, list | tuple) and isinstance(inputs[0], Tensor):
         inputs = torch.stack(inputs)
     if not isinstance(inputs, Tensor):
-        array = np.array(inputs)
+        try:
+            array = np.array(inputs)
+        except ValueError as error:
+            raise ValueError(
+                "The inputs do not form one array. Pad them to one shape, and put a list of "
+                "(input, label) pairs in a DataLoader."
+            ) from error
         if array.dtype.kind not in "biuf":
             raise TypeError(
                 f"A module takes numbers, not {array.dtype}. Tokenise texts first, or give "
