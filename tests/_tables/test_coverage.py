@@ -107,6 +107,7 @@ def test_curves_keep_coverage_on_wide_tables(n_outputs):
     assert 0.87 < np.mean(covered) < 0.93
 
 
+@pytest.mark.usefixtures("ten_folds")
 def test_coverage_and_false_alarms_hold_over_many_tables():
     figures = []
     for seed in range(12):

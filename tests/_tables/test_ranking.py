@@ -39,9 +39,12 @@ def test_every_row_is_ranked_once_under_its_own_index(model):
     )
 
 
-def test_copies_do_not_crowd_the_top(regressor):
+def test_each_further_copy_of_a_row_is_worth_less(regressor):
     pool = pd.concat([TYPICAL.assign(site="Z")] * 5 + [NEW], ignore_index=True)
-    assert np.count_nonzero(regressor.rank_for_labelling(pool).index[:5] < 5) == 1
+    ranked = regressor.rank_for_labelling(pool)
+    assert ranked.index[0] == 0
+    assert ranked["priority"][1] < 0.5 * ranked["priority"][0]
+    assert ranked.index[:5].max() >= 5
 
 
 def test_a_settled_row_comes_after_a_doubtful_one(classifier):

@@ -66,6 +66,7 @@ def test_collinear_and_constant_columns_expose_rows_off_their_span():
     assert found.reason[2] == "x2 is 30; it was always 0 in training"
 
 
+@pytest.mark.usefixtures("two_folds")
 def test_saturated_regret_is_no_finding():
     table, y = load("modeldata/ad_data")
     model = fitted(table[:60], y[:60], C=1e6, train_weight=1.0)

@@ -111,7 +111,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         """The same as `assess` for each training row, from the others and with the same tuning.
 
         Probabilities leave out one row at a time. Beyond 44 rows, regret and sets leave out one
-        of ten or more folds at a time.
+        of five or more folds at a time.
         """
         check_is_fitted(self)
         regret, reasons = self._assess_held_out()

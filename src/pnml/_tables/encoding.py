@@ -46,7 +46,7 @@ class Encoder:
         self.low, self.high = np.fmin.reduce(amounts), np.fmax.reduce(amounts)
         size = np.maximum(np.abs(self.low), np.abs(self.high))
         self.varies: BoolArray = self.high - self.low > _SAME_IN_TRAINING * size
-        self.has_gaps: BoolArray = np.isnan(amounts).any(axis=0)
+        self.has_gaps: BoolArray = np.isnan(amounts).sum(axis=0) > 0
         self._scaler = StandardScaler().fit(self._shares(amounts)) if self.varies.any() else None
 
         # The last count is that of the code UNSEEN, which is -1.

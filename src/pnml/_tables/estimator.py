@@ -69,6 +69,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         with all_or_nothing(self):
             index = None if index is None else frame.index
             self._learn(frame, targets[rows], layout, index, has_names(given), self._penalty())
+            self._learn_ordinary_regret()
             self._tune()
         for suspicion in column_suspicions(layout, frame):
             diagnostics.warn(suspicion.message, ColumnWarning)
@@ -144,7 +145,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         """The curvature of the loss at each row."""
 
     def _fit_as(self, layout: Layout, frame: pd.DataFrame, targets: LabelArray) -> Self:
-        """Fit to some of the rows of a table, whose columns keep the kinds that they have there."""
+        """Fit for predictions alone, to some rows of a table whose columns keep their kinds."""
         layout = Layout.of(frame, [column.kind for column in layout.columns])
         self._learn(frame, targets, layout, frame.index, True, self._penalty())
         self._tune()
@@ -176,7 +177,9 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         if penalty is None:
             n_outputs = len(np.unique(targets)) - 1 if is_classifier(self) else 1
             self._views = Views(self._familiarity.training, n_outputs)
-        self._ordinary_regret = np.empty(len(frame))
+
+    def _learn_ordinary_regret(self) -> None:
+        self._ordinary_regret = np.empty(len(self._frame))
         for held, _, assessment in self._held_out():
             self._ordinary_regret[held] = assessment.regret
 
@@ -278,11 +281,10 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _restore(self, state: dict[str, Any]) -> None:
         frame = state["frame"]
-        layout, index = (
-            Layout.of(frame, state["kinds"]),
-            frame.index if state["has_index"] else None,
-        )
+        layout = Layout.of(frame, state["kinds"])
+        index = frame.index if state["has_index"] else None
         self._learn(frame, state["y"], layout, index, state["has_names"], state["penalty"])
+        self._learn_ordinary_regret()
         self._tune(state["tuning"])
 
 

@@ -1,5 +1,6 @@
 """The features on which regret is read, and the regret that ordinary rows get."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,7 +15,7 @@ from pnml._tables.layout import Cells
 _RIDGE = 0.3
 # Leverage from one surprise, and from a number that is one whole range outside its range.
 _SURPRISE, _EXCESS = 4.0, 6.0
-_FEWEST_FOLDS, _FOLD_ROWS = 10, 2000
+_FOLDS, _FOLD_ROWS, _LARGE_TABLE = 10, 2000, 800
 
 
 class Familiarity:
@@ -37,7 +38,7 @@ class Familiarity:
         self._spread = total_variance(plain)
         _, singular, self._axes = linalg.svd(plain - self._centre, full_matrices=False)
         self._shrinkage = 1 - np.sqrt(_RIDGE / (_RIDGE + singular**2 / len(plain)))
-        self._scale = 1 / np.sqrt(_RIDGE * weight * len(plain) / 2 + 2 * self._spread)
+        self._scale = 1 / math.sqrt(_RIDGE * weight * len(plain) / 2 + 2 * self._spread)
 
     def features(self, rows: Encoded) -> FloatArray:
         if self._whiten:
@@ -64,10 +65,11 @@ class Familiarity:
 def folds(targets: LabelArray, n_folds: int = 0) -> Iterator[tuple[IntArray, IntArray]]:
     """The other rows and the held-out rows of each fold, with the targets spread evenly.
 
-    By default a small table has a fold for each row, and a large one ten.
+    By default a small table has a fold for each row, a middling one ten and a large one five.
     """
     n_rows = len(targets)
-    n_folds = min(n_rows, n_folds or max(_FEWEST_FOLDS, _FOLD_ROWS // n_rows))
+    fewest = _FOLDS if n_rows < _LARGE_TABLE else _FOLDS // 2
+    n_folds = min(n_rows, n_folds or max(fewest, _FOLD_ROWS // n_rows))
     shuffled = np.random.default_rng(0).permutation(n_rows)
     fold = np.empty(n_rows, dtype=np.intp)
     fold[shuffled[np.argsort(targets[shuffled], kind="stable")]] = np.arange(n_rows) % n_folds

@@ -31,7 +31,7 @@ def as_frame(X: Rows) -> pd.DataFrame:
 
 def has_names(frame: pd.DataFrame) -> bool:
     """Whether the columns have names, and not merely positions."""
-    return frame.columns.tolist() != list(range(frame.shape[1]))
+    return list(frame.columns) != list(range(frame.shape[1]))
 
 
 def named_columns(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Logistic fits over views, C and lambda, averaged by how well each predicts left-out rows."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -16,13 +17,16 @@ from pnml._tables.curves import total_variance
 from pnml.models._logistic import Logistic
 
 # C times the features' total variance, which is the variance that the penalty expects of a logit.
-_FREEDOMS = 10 ** np.arange(-1.5, 3.8, 0.75)
+# The search starts in the middle and goes each way.
+_LOOSER, _TIGHTER = 10 ** np.arange(0.75, 3.8, 0.75), 10 ** np.arange(0, -1.6, -0.75)
 _TRAIN_WEIGHTS = (16.0, 4.0, 1.0)
 # Left-out losses are noisy, so a fit must win by this many nats to get e times the weight.
 _TEMPERATURE = 2.0
 _LEAST_SHARE = 0.01  # of the best fit's weight
 # A finite lambda means refits for every new row, so few fits may have one, and it must pay.
 _MOST_REFITTED, _WORTHWHILE_NATS = 3, 1.0
+# Beyond this many rows times classes squared, refits are slow and a tuned C leaves them no gain.
+_MOST_REFIT_WORK = 2500
 _MOST_SCORED_ROWS, _SCORED_AT_ONCE = 2000, 250
 _LEAST_SET_FREEDOM = 5.0
 
@@ -60,19 +64,24 @@ def tune(
         estimator = copy(estimator).set_params(train_weight=weight)
         return Member(view, estimator, _left_out_loss(estimator, scored, codes))
 
-    members = []
-    for view, features in views.items():
-        penalties = _FREEDOMS / total_variance(features) if C is None else [C]
-        fits = (fit_logistic(features, codes, penalty) for penalty in penalties)
-        members += _until_hopeless(score(view, fit, first_weight) for fit in fits)
-    members.sort(key=_rank)
-    if train_weight is None:
+    def search(view: str) -> list[Member]:
+        unit = 1 / total_variance(views[view])
+        found: list[Member] = []
+        for penalties in [unit * _LOOSER, unit * _TIGHTER] if C is None else [[C]]:
+            for penalty in penalties:
+                found.append(score(view, fit_logistic(views[view], codes, penalty), first_weight))
+                if found[-1].loss > _hopeless(found):
+                    break  # those beyond it are worse still
+        return found
+
+    members = sorted((member for view in views for member in search(view)), key=_rank)
+    is_small = len(codes) * (codes.max() + 1) ** 2 <= _MOST_REFIT_WORK
+    if train_weight is None and (is_small or C is not None):
         members[:_MOST_REFITTED] = [_best_weight(each, score) for each in members[:_MOST_REFITTED]]
         members.sort(key=_rank)
-    elif np.isfinite(train_weight):
+    elif np.isfinite(first_weight):
         members = members[:_MOST_REFITTED]
-    worst = members[0].loss - _TEMPERATURE * np.log(_LEAST_SHARE)
-    return [member for member in members if member.loss <= worst]
+    return [member for member in members if member.loss <= _hopeless(members)]
 
 
 def summary(members: list[Member]) -> pd.DataFrame:
@@ -120,18 +129,14 @@ def average(parts: Iterable[Assessment], weights: FloatArray) -> tuple[FloatArra
     return log_mean, converged
 
 
-def _rank(member: Member) -> float:
-    return round(member.loss, 6)  # so that rounding does not order fits that are the same
+def _rank(member: Member) -> tuple[float, float]:
+    # Rounding must not order fits that are the same. Of those, the stronger penalty comes first.
+    return round(member.loss, 6), round(math.log(member.estimator.model.C), 6)
 
 
-def _until_hopeless(members: Iterator[Member]) -> Iterator[Member]:
-    """Stop weakening the penalty once it overfits: weaker ones are worse, and slow to fit."""
-    best = np.inf
-    for member in members:
-        yield member
-        best = min(best, member.loss)
-        if member.loss > best - _TEMPERATURE * np.log(_LEAST_SHARE):
-            return
+def _hopeless(members: list[Member]) -> float:
+    """The loss beyond which a fit would get no weight to speak of beside these."""
+    return min(member.loss for member in members) - _TEMPERATURE * math.log(_LEAST_SHARE)
 
 
 def _best_weight(member: Member, score: Callable[..., Member]) -> Member:

@@ -92,7 +92,7 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         """The same as `assess` for each training row, from the others and with the same tuning.
 
         Predictions leave out one row at a time. Beyond 44 rows, regret and intervals leave out
-        one of ten or more folds at a time.
+        one of five or more folds at a time.
         """
         check_is_fitted(self)
         held_out, reasons = self._assess_held_out()
