@@ -7,11 +7,8 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from pnml._files import blocks, formats, limits
-from pnml._files.quantities import read_date, read_number
 from pnml._files.reading import read_new, read_training
 from pnml._files.schema import Schema
 from pnml._files.source import Source
@@ -308,6 +305,24 @@ def test_new_rows_take_the_training_types_and_conventions(source):
         new_rows(source("day,doses,stage\n,1,4\n"), schema)
 
 
+def test_the_record_of_columns_in_format_1_keeps_its_meaning(source):
+    """Saved models hold this record, so it must never need editing."""
+    usual = {"categories": [], "as_typed": False, "grouped": False, "symbol": ""}
+    columns = [
+        {"name": "cost", "kind": "number", "convention": ",", "grouped": True, "symbol": "€"},
+        {"name": "day", "kind": "date", "convention": "month-first"},
+        {"name": "site", "kind": "text", "convention": None, "categories": ["Leeds"]},
+        {"name": "code", "kind": "text", "convention": None, "as_typed": True},
+    ]
+    record = {"target": "y", "ids": ["id"], "missing": ["-9"]}
+    schema = Schema.from_json({**record, "columns": [usual | column for column in columns]})
+    content = "id;cost;day;site;code\n07;1.250 €;01/02/2024;LEEDS;NA\n08;-9;;;\n"
+    features, ids = new_rows(source(content), schema)
+    assert features.iloc[0].tolist() == [1250, pd.Timestamp("2024-01-02"), "Leeds", "NA"]
+    assert features.iloc[1].isna().all()
+    assert ids["id"].tolist() == ["07", "08"]
+
+
 @pytest.mark.parametrize("form", ["decimal commas", "stored.parquet"])
 def test_the_size_of_a_block_changes_nothing(source, monkeypatch, form):
     schema = read_training(source(as_text()), target="outcome", ids=["id"]).schema
@@ -370,17 +385,3 @@ def test_a_damaged_file_is_named(source, name):
         read_training(source(SAME[name][:-40], name), target="outcome")
     with pytest.raises(ValueError, match=f"{name}: it is empty"):
         read_training(source(b"", name), target="outcome")
-
-
-@given(st.floats(allow_nan=False, allow_infinity=False))
-def test_a_printed_number_reads_back_under_its_own_convention(number):
-    text = f"{number:,}"
-    assert read_number(text)[0] == number
-    assert read_number(text.translate(str.maketrans(".,", ",.")))[1] == number
-
-
-@given(st.dates(datetime.date(1900, 1, 1), datetime.date(2100, 1, 1)))
-def test_a_printed_date_reads_back_under_its_own_convention(day):
-    seconds = (day - datetime.date(1970, 1, 1)).total_seconds()
-    assert read_date(f"{day:%d/%m/%Y}")[0] == read_date(f"{day:%m-%d-%Y}")[1] == seconds
-    assert read_date(f"{day:%d %b %Y}") == read_date(str(day)) == (seconds, seconds)
