@@ -1,9 +1,8 @@
 """What to label next: `rank_for_labelling` against random and least-confident choice.
 
-python -m benchmarks.table_ranking [--splits 3] [--jobs 2]
+python -m benchmarks.table_ranking [--splits 3] [--jobs 2] [--cache FOLDER]
 """
 
-import argparse
 import warnings
 
 import numpy as np
@@ -12,6 +11,7 @@ from joblib import Parallel, delayed
 
 from benchmarks.datasets import FRESH_TABLES, TABLES, load, names, split
 from benchmarks.table_peers import log_loss
+from benchmarks.table_quality import GROUPS, cached, options_of
 from benchmarks.table_report import markdown
 from pnml import TableClassifier
 
@@ -39,17 +39,19 @@ def trial(name, seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--jobs", type=int, default=1)
-    options = parser.parse_args()
+    options = options_of(__doc__)
+    work = delayed(cached(trial, options.cache))
     large = [n for n in names("classification", TABLES | FRESH_TABLES) if len(load(n)[1]) >= 150]
     rows = Parallel(n_jobs=options.jobs)(
-        delayed(trial)(name, seed) for name in large for seed in range(options.splits)
+        work(name, seed) for name in large for seed in range(options.splits)
     )
-    means = pd.DataFrame(rows).groupby("table", sort=False).mean()
-    means.loc["mean"] = means.mean()
-    print(markdown(means.map("{:.3f}".format)))
+    by_table = pd.DataFrame(rows).groupby("table", sort=False).mean()
+    means = {
+        f"mean of {group} tables": by_table[by_table.index.isin(list(tables))].mean()
+        for group, tables in GROUPS.items()
+    }
+    figures = pd.concat([pd.DataFrame(means).T, by_table]).rename_axis("table")
+    print(markdown(figures.map("{:.3f}".format)))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def report(cases):
     ]:
         rows = cases[cases["task"] == task]
         means = rows.groupby(["group", "table", "rows"], sort=False)[columns].mean()
-        sections[title] = means.droplevel("group").map(_figure)
+        sections[title] = means.map(_figure)
     return "\n\n".join(f"## {title}\n\n{markdown(table)}" for title, table in sections.items())
 
 

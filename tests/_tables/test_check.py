@@ -89,6 +89,13 @@ def test_a_regression_check_finds_a_slipped_decimal_point():
     assert check.scores.index.tolist() == ["pnml", "tuned ridge regression", "mean"]
 
 
+def test_a_wild_training_value_is_named():
+    table = TRAIN[["albumin"]].copy()
+    table.iloc[[5, 6]] = -99.0
+    check = check_table(TableRegressor(), table, RISK)
+    assert "Wild values: 'albumin' has -99 beside 2.0 to 4.6." in said(check, "columns")
+
+
 def test_uneven_noise_is_reported():
     rng = np.random.default_rng(0)
     x = rng.random(400)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray, Rows
-from pnml._tables.cells import range_text
+from pnml._tables.cells import as_text, range_text
 from pnml._tables.comparison import compare
 from pnml._tables.findings import Finding, TableCheck, listed
 from pnml._tables.separation import separating_columns, separation_findings
@@ -21,6 +21,8 @@ from pnml._tables.suspicions import column_suspicions
 # likely at its row than at large. The second keeps a rare class off the list.
 _SUSPECT_ODDS, _SUSPECT_SHARE = 9.0, 0.2
 _SUSPECT_DEVIATIONS = 3.5
+# A value is wild if it lies this many times the range of the others beyond them.
+_WILD_RANGES, _FEWEST_OTHERS = 5, 10
 _SATURATED_REGRESSION = np.log(10)
 
 
@@ -44,7 +46,8 @@ def check_table(estimator: Any, X: Rows, y: ArrayLike) -> TableCheck:
             coverage = _interval_coverage(left_out, targets)
             suspects = _suspect_targets(left_out, targets)
         columns = _columns(fitted, notes)
-        found += [*_column_findings(columns, len(targets)), _saturation(fitted, left_out.regret)]
+        found += [*_column_findings(columns, len(targets)), *_wild_values(fitted)]
+        found.append(_saturation(fitted, left_out.regret))
         return TableCheck(
             task="classification" if is_classifier(fitted) else "regression",
             target=getattr(y, "name", None) or "target",
@@ -93,6 +96,25 @@ def _column_findings(columns: pd.DataFrame, n_rows: int) -> Iterator[Finding]:
     if len(columns) > n_rows:
         message = f"There are more columns ({len(columns):,}) than rows ({n_rows:,})."
         yield Finding("note", "columns", f"{message} Dropping those of no interest usually helps.")
+
+
+def _wild_values(fitted: Any) -> Iterator[Finding]:
+    wild = []
+    for column, cells in zip(fitted._layout.numeric, fitted._cells.amounts.T, strict=True):
+        values = np.unique(cells[~np.isnan(cells)])
+        if len(values) <= _FEWEST_OTHERS:
+            continue
+        for end, rest in (values[:1], values[1:]), (values[-1:], values[:-1]):
+            if np.abs(rest - end).min() > _WILD_RANGES * np.ptp(rest):
+                usual = range_text(rest[0], rest[-1], column.kind)
+                wild.append(f"{column.name!r} has {as_text(end, column.kind)[0]} beside {usual}")
+    if wild:
+        yield Finding(
+            "warning",
+            "columns",
+            f"Wild values: {listed(wild)}. Such a value squeezes the rest of its column, and makes "
+            "errors of its size look familiar. If it is a slip or a code for a gap, correct it.",
+        )
 
 
 def _saturation(fitted: Any, regret: FloatArray) -> Finding:
