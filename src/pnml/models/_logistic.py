@@ -75,11 +75,11 @@ class LogisticGenie(Genie):
             if not np.isfinite(features).all():
                 raise ValueError("A row holds values too large to compute with. Check its units.")
             return Refits(log_probabilities(features @ self.fit.parameters.T))
+        if not free.any():
+            return self._refit_rows(new_rows(self.fit, features), train_weight)
         refits = self._certain(features.any(axis=1) | free)
         if not free.all():
             found = self._refit_rows(new_rows(self.fit, features[~free]), train_weight)
-            if not free.any():
-                return found
             assert refits.converged is not None
             refits.log_genie[~free], refits.converged[~free] = found.log_genie, found.converged
         return refits
@@ -111,7 +111,7 @@ class LogisticGenie(Genie):
         pass_flops = 4 * objective.features.size * objective.n_classes**2
         # Slices of about a second keep a progress bar moving, and beyond 32 MB none is faster.
         length = min(2**25 // row_bytes, 2 * 10**10 // pass_flops)
-        worth_a_pass = -(-LANES // (objective.n_classes * (objective.n_classes - 1)))
+        worth_a_pass = -(-LANES // (objective.n_classes - 1) ** 2)
         return max(1, min(memory // 2 // row_bytes, max(length, worth_a_pass)))
 
     def _features(self, X: Rows, train_weight: float) -> tuple[FloatArray, BoolArray]:

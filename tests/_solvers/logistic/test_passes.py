@@ -7,7 +7,7 @@ from scipy import sparse
 from pnml._solvers.logistic.objective import Objective
 from pnml._solvers.logistic.passes import Passes
 from pnml._solvers.logistic.softmax import log_odds_against, log_probabilities
-from pnml._solvers.logistic.sparse_product import times_each
+from pnml._solvers.logistic.sparse_product import SparseProducts
 
 PRECISIONS = [(np.float32, 2e-5), (np.float64, 1e-12)]
 
@@ -56,11 +56,12 @@ def test_worse_rows_bracket_the_true_weight(n_classes, dtype):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), PRECISIONS)
-@pytest.mark.parametrize("n_vectors", [1, 32, 45])
+@pytest.mark.parametrize("n_vectors", [1, 9, 32, 35])
 def test_the_sparse_product_equals_scipys(n_vectors, dtype, tolerance):
     rng = np.random.default_rng(0)
     matrix = sparse.random_array((60, 40), density=0.05, format="csr", dtype=dtype, rng=rng)
     vectors = rng.standard_normal((n_vectors, 40)).astype(dtype)
-    found = np.full((n_vectors, 60), np.nan, dtype=dtype)
-    times_each(matrix, vectors, found)
+    products = SparseProducts(matrix)
+    found = products.to_rows(vectors)
     np.testing.assert_allclose(found, vectors @ matrix.T, atol=tolerance)
+    np.testing.assert_allclose(products.to_columns(found), found @ matrix, atol=tolerance)

@@ -32,6 +32,10 @@ class Targets(NamedTuple):
     distance: FloatArray
     caution: FloatArray
 
+    def allowed_error(self, genie: FloatArray) -> FloatArray:
+        allowed = self.error_floor + OWN_GAIN_SHARE * np.abs(genie - self.plain)
+        return np.minimum(allowed, self.error_cap)
+
 
 def proved_distance(move: FloatArray, reach: FloatArray) -> FloatArray:
     """A bound on the H-norm from the quadratic model's refit to the true one, or infinity.

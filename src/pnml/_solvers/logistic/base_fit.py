@@ -15,6 +15,7 @@ from pnml._solvers.logistic.curvature import (
 from pnml._solvers.logistic.newton import minimise
 from pnml._solvers.logistic.objective import Objective
 from pnml._solvers.logistic.passes import Passes
+from pnml._solvers.logistic.responses import SparseHessian
 from pnml._solvers.logistic.softmax import log_probabilities
 
 # Below this many multiplications in a pass, single precision does not repay its compilation.
@@ -23,7 +24,10 @@ _SINGLE_PRECISION_WORK = 16_000
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class BaseFit:
-    """`reach` is `Curvature.reach`. `single` is None where float32 would not do."""
+    """`reach` is `Curvature.reach`. `single` is None where float32 would not do.
+
+    `sparse_hessian` is None unless there are two classes and the rows are sparse.
+    """
 
     basis: Basis
     objective: Objective
@@ -32,6 +36,7 @@ class BaseFit:
     reach: float
     double: Passes
     single: Passes | None
+    sparse_hessian: SparseHessian | None
 
     @property
     def is_exact(self) -> bool:
@@ -74,12 +79,16 @@ def fit_logistic(
     # Rounding in the residuals adds up to about eps * reach * sqrt(sum of squared weights).
     noise = np.finfo(np.float32).eps * reach * np.linalg.norm(weights)
     use_single = noise < 1e-4 and len(labels) * parameters.size > _SINGLE_PRECISION_WORK
+    double = Passes(objective, logits, np.float64)
+    single = Passes(objective, logits, np.float32) if use_single else None
+    on_lines = double.products and n_classes == 2
     return BaseFit(
         basis=basis,
         objective=objective,
         parameters=parameters,
         curvature=curvature,
         reach=reach,
-        double=Passes(objective, logits, np.float64),
-        single=Passes(objective, logits, np.float32) if use_single else None,
+        double=double,
+        single=single,
+        sparse_hessian=SparseHessian(objective, logits, single or double) if on_lines else None,
     )

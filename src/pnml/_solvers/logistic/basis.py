@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
+from pnml._core.arrays import BoolArray, FloatArray, Rows
 
 # Past this size a sparse training set is never made dense.
 _DENSE_CELLS = 10_000_000
@@ -84,7 +84,7 @@ class SparseBasis:
     The other columns of a new row make one more direction, as in `DenseBasis`.
     """
 
-    used: IntArray
+    selection: sparse.csr_array
     unused: BoolArray
     intercept: float
     C: float
@@ -102,7 +102,9 @@ class SparseBasis:
         X = sparse.csr_array(X) * np.sqrt(self.C)
         outside = np.sqrt(X.multiply(X) @ self.unused)
         last = np.column_stack([outside, np.full_like(outside, self.intercept)])
-        return sparse.hstack([X[:, self.used], last[:, : 1 + (self.intercept > 0)]], format="csr")
+        return sparse.hstack(
+            [X @ self.selection, last[:, : 1 + (self.intercept > 0)]], format="csr"
+        )
 
 
 Basis = DenseBasis | SparseBasis
@@ -154,8 +156,9 @@ def _sparse_basis(
     if np.isinf(C):
         raise ValueError("A large sparse training set needs a finite C, such as C=1.")
     squares = weights @ X.multiply(X)
+    used = np.argsort(-squares, kind="stable")[: np.count_nonzero(squares)]
     basis = SparseBasis(
-        used=np.argsort(-squares, kind="stable")[: np.count_nonzero(squares)],
+        selection=sparse.eye_array(X.shape[1], format="csc")[:, used].tocsr(),
         unused=squares == 0,
         intercept=intercept,
         C=C,
@@ -163,7 +166,7 @@ def _sparse_basis(
     )
     features = basis.sparse_features(X)
     features.sort_indices()
-    return basis, features, np.r_[np.ones(len(basis.used) + 1), np.zeros(int(intercept > 0))]
+    return basis, features, np.r_[np.ones(len(used) + 1), np.zeros(int(intercept > 0))]
 
 
 def _whiten(X: FloatArray, weights: FloatArray, C: float) -> tuple[FloatArray, FloatArray]:

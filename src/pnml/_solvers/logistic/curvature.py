@@ -144,7 +144,9 @@ class KroneckerCurvature(Curvature):
 
     def responses(self, features: FloatArray) -> FloatArray:
         n_logits, width = self._diagonal.shape
-        pulls = np.eye(n_logits)[None, :, :, None] * features[:, None, None, :]
+        pulls = features[:, None, None, :]
+        if n_logits > 1:
+            pulls = pulls * np.eye(n_logits)[None, :, :, None]
         return self.solve(pulls.reshape(-1, n_logits, width)).reshape(len(features), n_logits, -1)
 
     def reach(self, objective: Objective) -> float:
@@ -152,7 +154,8 @@ class KroneckerCurvature(Curvature):
         softest = self._diagonal.max(axis=0) * np.square(self._mixing).sum(axis=1).max()
         head = slice(len(self._rotation))
         softest[head] = np.square(self._rotation) @ softest[head]
-        squares = (features * features) @ softest + np.square(self._mean) @ softest
+        mean = self._mean * features[0, len(softest) - 1]
+        squares = (features * features) @ softest + np.square(mean) @ softest
         return float(2 * np.sqrt(squares.max()))
 
     def as_operator(self) -> LinearOperator:

@@ -9,7 +9,7 @@ from scipy import sparse
 from pnml._core.arrays import FloatArray, Rows
 from pnml._solvers.logistic.objective import Objective
 from pnml._solvers.logistic.softmax import log_probabilities, loss_gradient
-from pnml._solvers.logistic.sparse_product import LANES, times_each
+from pnml._solvers.logistic.sparse_product import LANES, SparseProducts
 from pnml._solvers.logistic.tile_kernels import (
     EXP_LIMIT,
     LEAST_PROBABILITY,
@@ -56,9 +56,9 @@ class Passes:
         log_proba = log_probabilities(logits)
         proba = np.exp(log_proba.T).clip(LEAST_PROBABILITY)
         residuals = loss_gradient(log_proba, objective.labels).T * objective.weights
-        self._sparse = sparse.issparse(objective.features)
+        is_sparse = sparse.issparse(objective.features)
         # A sparse product streams the whole matrix, so one tile has all the rows.
-        n_tiles = 1 if self._sparse else -(-n_rows // _TILE_ROWS)
+        n_tiles = 1 if is_sparse else -(-n_rows // _TILE_ROWS)
         self._length = min(n_rows, -(-n_rows // (16 * n_tiles)) * 16)
         self._tiles = []
         for start in range(0, n_rows, self._length):
@@ -66,9 +66,9 @@ class Passes:
             parts = logits[rows].T, proba[:, rows], residuals[:, rows], objective.labels[rows]
             copies = [np.array(p, dtype, order="C") for p in (*parts, objective.weights[rows])]
             self._tiles.append(_Tile(objective.features[rows].astype(dtype, copy=False), *copies))
-        self._transposed = self._tiles[0].features.T.tocsr() if self._sparse else None
+        self.products = SparseProducts(self._tiles[0].features) if is_sparse else None
         logits_per_block = _TILE_BYTES // (self._length * np.dtype(dtype).itemsize)
-        self._block = max(1, (LANES if self._sparse else logits_per_block) // n_logits)
+        self._block = max(1, (LANES if is_sparse else logits_per_block) // n_logits)
 
     def gradients(self, moves: FloatArray) -> FloatArray:
         """The change in the gradient of the training loss for each of an (n, M, D) stack."""
@@ -77,8 +77,8 @@ class Passes:
             _to_residuals(shifts, tile, scratch)
             changes = shifts.reshape(-1, shifts.shape[2])
             target = gradients[pairs].reshape(len(changes), -1)
-            if self._sparse:
-                times_each(self._transposed, changes, target)
+            if self.products:
+                self.products.to_columns(changes, target)
             elif tile is self._tiles[0]:
                 np.matmul(changes, tile.features, out=target)
             else:
@@ -114,8 +114,8 @@ class Passes:
             flat = moves[pairs].reshape(-1, width).astype(self.dtype, copy=False)
             for tile in self._tiles:
                 shifts = buffer[: len(flat) * len(tile.labels)].reshape(len(flat), -1)
-                if self._sparse:
-                    times_each(tile.features, flat, shifts)
+                if self.products:
+                    self.products.to_rows(flat, shifts)
                 else:
                     np.matmul(flat, tile.features.T, out=shifts)
                 yield pairs, tile, shifts.reshape(-1, n_logits, len(tile.labels)), scratch

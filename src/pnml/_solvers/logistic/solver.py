@@ -7,13 +7,13 @@ import numpy as np
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.logistic.accuracy import (
     MEAN_GAIN_SHARE,
-    OWN_GAIN_SHARE,
     Targets,
     proved_distance,
     proved_error,
 )
 from pnml._solvers.logistic.base_fit import BaseFit
 from pnml._solvers.logistic.correction import FIRST_DEPTH, Corrector, Start, first_moves, select
+from pnml._solvers.logistic.lines import line_refits
 from pnml._solvers.logistic.newton import ExtraRow, minimise
 from pnml._solvers.logistic.passes import Passes
 from pnml._solvers.logistic.row_problem import row_scratch, solve_row_problems
@@ -95,14 +95,19 @@ def solve_pairs(
             pulled = np.abs(np.vecdot(logits - rows.centres[pairs.rows], pulls))
             slope = np.sqrt(pulled) / pairs.weights
             error = proved_error(genie, slope, targets.spreads, bound)
-            allowed = targets.error_floor + OWN_GAIN_SHARE * np.abs(genie - targets.plain)
-            converged &= error <= np.minimum(allowed, tol)
+            converged &= error <= targets.allowed_error(genie)
 
     size = fit.parameters.size
     moves: FloatArray = np.empty((0, size))
     if keep_moves:
         moves = first_moves(rows.responses, pairs.rows, total_pulls)
     solution = Solution(logits.copy(), converged, moves)
+    if fit.sparse_hessian:
+        on_lines, found, converged[:] = line_refits(fit, rows, targets, keep_moves)
+        solution.logits[converged] = on_lines[converged]
+        if keep_moves:
+            moves[converged] = found[converged]
+
     for passes, most_passes, suited in _stages(fit, targets, total_pulls):
         waiting = np.flatnonzero(started & suited & ~converged)
         if not len(waiting):
