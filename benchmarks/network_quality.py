@@ -19,8 +19,13 @@ from pnml.torch import LastLayerPNML, ShortcutWarning
 DATA = {"mnist": "MNIST", "newsgroups": "20 Newsgroups", "reuters": "Reuters"}
 # The targets concern the mean over these two.
 TARGETED = ["MNIST", "20 Newsgroups"]
-# Points of AUROC by which the default score should lead.
-TARGETS = {scores.TOP_SOFTMAX: 4, scores.CLOSED_FORM: 3, scores.LEADER: 0}
+# Our score, a rival, and the points of AUROC by which ours should lead.
+TARGETS = [
+    (scores.DEFAULT, scores.TOP_SOFTMAX, 4),
+    (scores.DEFAULT, scores.CLOSED_FORM, 3),
+    (scores.DEFAULT, scores.LEADER, 0),
+    (scores.COMBINED, scores.LEADER, 0),
+]
 
 
 def auroc(name, settings, data, seed):
@@ -78,17 +83,14 @@ def main():
         }
     )
     runs.insert(2, "mean of the two", runs[TARGETED].mean(axis=1))
-    table = runs.groupby(level=0, sort=False).mean()
-    by_seed = runs["mean of the two"].unstack(level=0)
-    leads = by_seed.rsub(by_seed[scores.DEFAULT], axis=0)
-    table.insert(3, "default's lead", leads.mean())
-    table.insert(4, "its standard error", leads.sem())
     print()
-    print_table(table.rename_axis("AUROC"), 1)
-    for name, target in TARGETS.items():
-        lead = leads[name].mean()
+    print_table(runs.groupby(level=0, sort=False).mean().rename_axis("AUROC"), 1)
+    by_seed = runs["mean of the two"].unstack(level=0)
+    for ours, rival, target in TARGETS:
+        lead = by_seed[ours] - by_seed[rival]
         print(
-            f"Lead over {name}: {lead:.2f}, target {target}:", "met" if lead >= target else "missed"
+            f"{ours} minus {rival}: {lead.mean():.1f} (standard error {lead.sem():.1f}), "
+            f"target {target}: {'met' if lead.mean() >= target else 'missed'}"
         )
     print()
 

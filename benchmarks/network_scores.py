@@ -60,12 +60,17 @@ def closed_form(task, C=None):
     return model.fit(task.train[-1], task.rows.codes).assess(task.new[-1]).regret
 
 
-def mahalanobis(task, shrinkage):
-    """To the nearest class mean, under the covariance that the classes share."""
-    (train, new), codes = features(task), task.rows.codes
+def class_geometry(train, codes, shrinkage):
+    """The class means, and the matrix that whitens the covariance that the classes share."""
     means = np.array([train[codes == code].mean(axis=0) for code in np.unique(codes)])
     spread = ShrunkCovariance(shrinkage=shrinkage).fit((train - means[codes]).astype(np.float64))
-    whitening = np.linalg.cholesky(spread.precision_)
+    return means, np.linalg.cholesky(spread.precision_)
+
+
+def mahalanobis(task, shrinkage):
+    """The distance to the nearest class mean."""
+    train, new = features(task)
+    means, whitening = class_geometry(train, task.rows.codes, shrinkage)
     return euclidean_distances(new @ whitening, means @ whitening).min(axis=1)
 
 
@@ -103,6 +108,12 @@ def neighbours_and_energy(task, k, C, earlier=0.0):
 def regret(task, earlier=0.0, **options):
     train, new = features(task, earlier)
     return LastLayerPNML(**options).fit(train, task.rows.codes).assess(new).regret
+
+
+def whitened_regret(task, shrinkage):
+    train, new = features(task)
+    whitening = class_geometry(train, task.rows.codes, shrinkage)[1]
+    return LastLayerPNML().fit(train @ whitening, task.rows.codes).assess(new @ whitening).regret
 
 
 def neighbours_and_regret(task, k):
@@ -153,6 +164,7 @@ def _tried(score, **grid):
 
 DEFAULT, LEADER = "regret, default settings", "nearest neighbours + energy"
 TOP_SOFTMAX, CLOSED_FORM = "top softmax", "closed form, as published"
+COMBINED = "nearest neighbours + regret"
 _kernel_regret = partial(kernel_regret, lift=kernel_coordinates)
 SCORES = {
     DEFAULT: _tried(regret),
@@ -168,6 +180,7 @@ SCORES = {
         neighbours_and_energy, k=[1], C=[3, 30], earlier=[0.5, 1]
     ),
     "regret, tuned": _tried(regret, C=[2, 5, 10], train_weight=[1, 3, 10]),
+    "regret, whitened within classes": _tried(whitened_regret, shrinkage=[0.1, 0.5, 0.9]),
     "regret, random features": _tried(
         partial(kernel_regret, lift=random_features), gamma=[0.3, 1], C=[100]
     ),
@@ -182,5 +195,5 @@ SCORES = {
     "regret, twice-universal over layers": _tried(
         partial(across_layers, twice_universal=True), n_layers=[2, 3]
     ),
-    "nearest neighbours + regret": _tried(neighbours_and_regret, k=[1, 3]),
+    COMBINED: _tried(neighbours_and_regret, k=[1, 3]),
 }

@@ -53,7 +53,7 @@ def print_table(table, digits):
 
 
 def main():
-    classes = {"overlapping": 0.17, "close": 0.35, "far apart": 1.0}
+    classes = {"overlapping": 0.17, "close": 0.25, "far apart": 1.0}
     table = pd.DataFrame({name: measured(separation) for name, separation in classes.items()})
     print_table(table.T.rename_axis("classes"), 2)
     unit = 1 if sys.platform == "darwin" else 1024

@@ -50,6 +50,15 @@ def test_the_single_precision_fit_is_the_logistic_fit(scale, C):
     assert_allclose(model.predict_proba(X), plain.predict_proba(X), atol=3e-3)
 
 
+@pytest.mark.parametrize("order", ["sorted", "in turn"])
+def test_the_single_precision_fit_recovers_from_a_sample_that_misses_classes(order):
+    X, y = embeddings(400, n_classes=4)  # the first guess sees every fourth row
+    rows = np.argsort(y)[:301] if order == "sorted" else slice(None)
+    model = LastLayerPNML(train_weight=1e12, hessian="kronecker").fit(X[rows], y[rows])
+    plain = LogisticRegression(C=model.C, tol=1e-10).fit(normalize(X[rows]), y[rows])
+    assert_allclose(model.predict_proba(X), plain.predict_proba(normalize(X)), atol=3e-3)
+
+
 @pytest.mark.parametrize("n_rows", [4, 60])
 def test_the_closed_form_is_the_published_formula(n_rows):
     (X, y), new = embeddings(n_rows), embeddings(5, seed=1)[0]
