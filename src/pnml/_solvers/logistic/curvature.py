@@ -92,9 +92,10 @@ class KroneckerCurvature(Curvature):
 
     Whitened dense features have a nearly diagonal Gram matrix. Sparse ones are centred here, and
     their Gram matrix is taken as diagonal outside the heaviest columns, which come first.
+    `rough` takes all of it as diagonal, which is quicker where few solves will follow.
     """
 
-    def __init__(self, objective: Objective, log_proba: FloatArray) -> None:
+    def __init__(self, objective: Objective, log_proba: FloatArray, *, rough: bool = False) -> None:
         n_logits, width = objective.shape
         proba, weights = np.exp(log_proba[:, 1:]), objective.weights
         row_weights = weights * np.maximum((proba * (1 - proba)).sum(axis=1), 1e-12)
@@ -104,14 +105,16 @@ class KroneckerCurvature(Curvature):
 
         self._mean, self._rotation = np.zeros(width), np.empty((0, 0))
         if sparse.issparse(objective.features):
-            gram = self._summarise_sparse(objective, row_weights)
+            gram = self._summarise_sparse(objective, row_weights, 1 if rough else _LEADING_COLUMNS)
         else:
             gram = np.einsum("n,nd,nd->d", row_weights, objective.features, objective.features)
         self._diagonal = 1 / (np.maximum(strength, 1e-12)[:, None] * gram + objective.penalty)
         parts = self._mixing, self._mean, self._rotation, self._diagonal
         self._parts = {size: [part.astype(f"f{size}") for part in parts] for size in (4, 8)}
 
-    def _summarise_sparse(self, objective: Objective, row_weights: FloatArray) -> FloatArray:
+    def _summarise_sparse(
+        self, objective: Objective, row_weights: FloatArray, n_leading: int
+    ) -> FloatArray:
         """Set the centring and the rotation, and return the Gram matrix's diagonal after both."""
         features, penalised = objective.features, objective.penalty > 0
         mean = np.zeros(len(penalised))
@@ -120,9 +123,12 @@ class KroneckerCurvature(Curvature):
             self._mean = mean / features[0, len(mean) - 1]
         mean *= np.sqrt(row_weights.sum())
         gram: FloatArray = row_weights @ features.power(2) - mean**2
-        head = slice(min(_LEADING_COLUMNS, penalised.sum()))
-        leading = features[:, head] * np.sqrt(row_weights)[:, None]
-        block = (leading.T @ leading).toarray() - np.outer(mean[head], mean[head])
+        head = slice(min(n_leading, penalised.sum()))
+        leading, block = features[:, head], -np.outer(mean[head], mean[head])
+        for start in range(0, len(row_weights), 1024):  # these columns are too full to be sparse
+            rows = slice(start, start + 1024)
+            weighted = leading[rows].toarray() * np.sqrt(row_weights[rows, None])
+            block += weighted.T @ weighted
         gram[head], self._rotation = linalg.eigh(block, driver="evd")
         return gram.clip(0)
 

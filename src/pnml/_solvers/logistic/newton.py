@@ -127,7 +127,7 @@ def _hessian_solver(objective: Objective, log_proba: FloatArray) -> Solve:
         return by_factor
 
     proba = np.exp(log_proba[:, 1:])
-    preconditioner = KroneckerCurvature(objective, log_proba).as_operator()
+    preconditioner = KroneckerCurvature(objective, log_proba, rough=True).as_operator()
     hessian = LinearOperator(
         preconditioner.shape,
         lambda flat: objective.hessian_product(proba, flat.reshape(objective.shape)).ravel(),
