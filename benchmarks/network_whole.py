@@ -1,6 +1,6 @@
 """The methods that vary all of a network's weights: their speed, and their AUROC on MNIST.
 
-Runs on a GPU if there is one. Without one the AUROCs take over an hour; --speed-only skips them.
+Runs on a GPU if there is one. Without one the AUROCs are very slow; --speed-only skips them.
 """
 
 import argparse
