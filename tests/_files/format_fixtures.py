@@ -12,7 +12,14 @@ import pandas as pd
 from scipy import sparse
 
 import pnml
-from pnml import PNMLClassifier, PNMLRegressor, TwiceUniversalClassifier, models
+from pnml import (
+    PNMLClassifier,
+    PNMLRegressor,
+    TableClassifier,
+    TableRegressor,
+    TwiceUniversalClassifier,
+    models,
+)
 from pnml.torch import LastLayerPNML
 
 FOLDER = Path(__file__).with_name("format_1")
@@ -26,8 +33,16 @@ _NUMBERS = pd.DataFrame(
 _TARGET = (_NUMBERS["dose"] - _NUMBERS["age"] + 2 * np.sin(_STEP * 2.9)).round(2).to_numpy()[:44]
 _TWO = np.where(_TARGET > 0, "yes", "no")
 _THREE = np.digitize(_TARGET, [-1, 1])
+_BEND = 4 * _NUMBERS["dose"].to_numpy()[:44] ** 2
 _WEIGHTS = _STEP[:44] % 4
 _NUMBERS.iloc[-1] = [9.0, -4.0]
+_RAW = _NUMBERS.assign(
+    age=_NUMBERS["age"].mask(_STEP % 9 == 0),
+    site=[*"ABCAB" * 9, "Z", None, "A"],
+    smoker=_STEP % 3 == 0,
+    seen=pd.Timestamp("2024-01-01") + pd.to_timedelta(_STEP * 37 % 101, "D"),
+    batch=7,
+)
 
 
 def _classifier(model, y=_TWO, rows=_NUMBERS, weights=None, **options):
@@ -57,6 +72,12 @@ CASES = {
     "Multinomial": lambda: _classifier(
         models.Multinomial(), classes=["no", "unsure", "yes"], train_weight=2.0
     ),
+    "TableClassifier": lambda: (TableClassifier(), _RAW, _THREE, None),
+    "TableClassifier-given": lambda: (TableClassifier(0.5, per_class=True), _RAW, _TWO, None),
+    # Enough rows for the curved view to keep its leading components alone.
+    "TableClassifier-large": lambda: (TableClassifier(), _RAW, _TWO, 2 * _WEIGHTS + 1),
+    "TableRegressor": lambda: (TableRegressor(), _RAW, _TARGET, None),
+    "TableRegressor-curved": lambda: (TableRegressor(), _NUMBERS, _TARGET + _BEND, None),
     "Threshold": lambda: _classifier(models.Threshold(column=0), _TARGET > 0),
     "TwiceUniversalClassifier": lambda: (
         TwiceUniversalClassifier([models.Multinomial(slack=0.5), models.Threshold(column=0)]),

@@ -21,5 +21,4 @@ def test_a_fixture_answers_as_recorded(name):
 
 def test_every_model_and_estimator_has_a_fixture():
     tested_through_their_models = {"PNMLClassifier", "PNMLRegressor"}
-    waiting = {"TableClassifier", "TableRegressor"}
-    assert {*ESTIMATORS, *MODELS} - tested_through_their_models - waiting <= CASES.keys()
+    assert {*ESTIMATORS, *MODELS} - tested_through_their_models <= CASES.keys()
