@@ -162,3 +162,16 @@ def test_sets_count_tied_rows():
 def test_bad_options_are_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         PNMLClassifier(Logistic(**options)).fit([[0.0], [1.0]], [0, 1])
+
+
+@pytest.mark.parametrize("tol", [1e-4, 1e-8])
+@pytest.mark.parametrize("seed", [1197, 1203, 1655])
+def test_leaving_out_the_only_row_of_a_class(seed, tol):
+    X, y, _, options = oracle.awkward_problem(seed)
+    assert np.count_nonzero(y == y[1]) == 1
+    model = Logistic(options["C"], tol=tol)
+    classifier = PNMLClassifier(model, train_weight=options["train_weight"])
+    found = classifier.fit(X, y, options["weights"]).assess_loo()
+    expected = oracle.left_out_genie(X, y, [1], **options)[0]
+    np.testing.assert_allclose(found.genie[1], expected, atol=max(tol, 1e-7), rtol=0)
+    assert found.regret[1] == pytest.approx(np.log(expected.sum()), rel=0.01)

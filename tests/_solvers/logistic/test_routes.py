@@ -34,6 +34,8 @@ def blobs(n_rows, width, n_classes):
 @pytest.mark.parametrize("seed", range(60, 90))
 def test_single_precision(seed, monkeypatch):
     monkeypatch.setattr(base_fit, "_SINGLE_PRECISION_WORK", 0)
+    if seed % 2:
+        monkeypatch.setattr(solver, "_SHORT_ITERATE", 0)
     X, y, new, options = oracle.awkward_problem(seed)
     with np.errstate(all="ignore"):
         assert_exact(X, y, new, C=options["C"])
@@ -92,7 +94,7 @@ def test_the_proof_skips_every_pass_on_many_rows(n_classes, monkeypatch):
 
 def test_unfinished_pairs_are_reported_once(monkeypatch):
     monkeypatch.setattr(curvature, "_MOST_EXACT_PARAMETERS", 0)
-    monkeypatch.setattr(solver, "_stages", lambda fit, *_: [(fit.double, 1, True)])
+    monkeypatch.setattr(solver, "_stages", lambda fit, *_: [(fit.double, np.float64, 1, True)])
     X, y, new = blobs(40, 8, 3)
     with pytest.warns(ConvergenceWarning) as caught:
         found = PNMLClassifier().fit(X, y).assess(new)

@@ -18,7 +18,7 @@ class Targets(NamedTuple):
     """What does not change for a pair.
 
     It has converged within `distance` of its refit in H-norm, with an error in its genie of at
-    most `error_floor` plus a share of its gain over `plain`, and at most `error_cap`.
+    most `error_floor` plus a share of its gain, and at most `error_cap`.
     `caution` multiplies the estimated distance.
     """
 
@@ -26,15 +26,22 @@ class Targets(NamedTuple):
     labels: IntArray
     weights: FloatArray
     spreads: FloatArray
-    plain: FloatArray
     error_floor: FloatArray
     error_cap: FloatArray
     distance: FloatArray
     caution: FloatArray
 
-    def allowed_error(self, genie: FloatArray) -> FloatArray:
-        allowed = self.error_floor + OWN_GAIN_SHARE * np.abs(genie - self.plain)
-        return np.minimum(allowed, self.error_cap)
+    def allowed_error(self, gain: FloatArray) -> FloatArray:
+        return np.minimum(self.error_floor + OWN_GAIN_SHARE * gain, self.error_cap)
+
+
+def least_gain(genie: FloatArray, squared_move: FloatArray, weight: FloatArray) -> FloatArray:
+    """How far the genie must lie above the plain fit's probability, where c'Sc is `squared_move`.
+
+    For a left-out row, that probability is itself unknown.
+    """
+    with np.errstate(all="ignore"):
+        return np.where(weight > 0, -genie * np.expm1(-squared_move / weight), 0.0)
 
 
 def proved_distance(move: FloatArray, reach: FloatArray) -> FloatArray:
@@ -68,8 +75,9 @@ def _estimated_error(
     `squared_move` is c'Sc for the pull c. Whatever H is, an objective within d^2 / 2 of its
     minimum has a genie within a divergence of d^2 / (2 * weight), which caps both terms.
     """
-    genie, rest = math.exp(-loss), -math.expm1(-loss)
-    squared_slope = 1 / (weight**2 / (squared_move + 1e-300) + weight * genie / (rest + 1e-300))
+    # An iterate that has run away must not pass because its loss underflows.
+    genie, rest = math.exp(-loss), max(-math.expm1(-loss), 1e-150)
+    squared_slope = 1 / (weight**2 / (squared_move + 1e-300) + weight * genie / rest)
     relative = math.sqrt(squared_slope) * distance
     if relative > 0.5:  # the logarithm of a tiny probability is of use too
         return math.inf
@@ -98,7 +106,7 @@ def judge(
         pair = active[slot]
         distance = targets.caution[pair] * distances[slot]
         genie = math.exp(-losses[slot])
-        error = abs(genie - math.exp(-last_losses[slot]))
+        error, allowed = abs(genie - math.exp(-last_losses[slot])), targets.error_floor[pair]
         if targets.error_cap[pair] < 1:
             squared_move = 0.0
             for k in range(pulls.shape[1]):
@@ -107,6 +115,6 @@ def judge(
             weight, spread = targets.weights[pair], targets.spreads[pair]
             estimate = _estimated_error(losses[slot], abs(squared_move), weight, spread, distance)
             error = max(error, estimate)
-        allowed = targets.error_floor[pair] + OWN_GAIN_SHARE * abs(genie - targets.plain[pair])
+            allowed -= OWN_GAIN_SHARE * genie * math.expm1(-abs(squared_move) / weight)
         near = lengths[pair] == 1 and 0 <= distance <= targets.distance[pair]
         settled[slot] = near and error <= min(allowed, targets.error_cap[pair])

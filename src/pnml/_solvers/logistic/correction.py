@@ -1,6 +1,6 @@
 """Carry pairs from the quadratic model's refit to the true one, a pass at a time."""
 
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -49,12 +49,12 @@ def first_moves(responses: FloatArray, of_pairs: IntArray, pulls: FloatArray) ->
 
 
 class Corrector:
-    """The iteration for some rows, in the precision of `passes`."""
+    """The iteration for some rows, with vectors of parameters in the precision `dtype`."""
 
-    def __init__(self, fit: BaseFit, passes: Passes, rows: RowModels) -> None:
+    def __init__(self, fit: BaseFit, passes: Passes, rows: RowModels, dtype: type[Any]) -> None:
         self._fit, self._passes, self._rows = fit, passes, rows
         self._features, self._responses, self._penalty = (
-            values.astype(passes.dtype, copy=False)
+            values.astype(dtype, copy=False)
             for values in (rows.features, rows.responses, fit.objective.penalty)
         )
 
@@ -139,7 +139,7 @@ class Corrector:
             log_proba = log_probabilities(state.logits[active])
             own = loss_gradient(log_proba, objective.labels[positions])
             pulls += objective.weights[positions, None] * own
-        residuals = self._passes.gradients(moves)
+        residuals = self._passes.gradients(moves).astype(moves.dtype, copy=False)
         penalty = self._penalty, objective.coupling, np.empty_like(self._penalty)
         to_residuals(residuals, moves, pulls, of_pairs, self._features, *penalty)
         return residuals

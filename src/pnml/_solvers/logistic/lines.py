@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
-from pnml._solvers.logistic.accuracy import Targets
+from pnml._solvers.logistic.accuracy import Targets, least_gain
 from pnml._solvers.logistic.base_fit import BaseFit
 from pnml._solvers.logistic.correction import select
 from pnml._solvers.logistic.responses import ConjugateGradients, Responses, SparseHessian
@@ -84,6 +84,9 @@ def _try_lines(
     genie, pull, reach = np.exp(-losses), np.abs(tried), hessian.spreads.max()
     last_step = np.abs((pulls + own_pulls)[:, 0] - tried) * np.sqrt(variances)
     noise = 30 * np.finfo(hessian.bends.dtype).eps * pull * np.maximum(variances, reach**2)
+    allowed = targets.allowed_error(
+        least_gain(genie, pulls[:, 0] ** 2 * variances, targets.weights)
+    )
 
     def is_near(miss: FloatArray | float) -> BoolArray:
         # Shifting a logit by t scales its curvature by at most exp(t).
@@ -91,7 +94,7 @@ def _try_lines(
         distance = pull * miss + growth * (bending.across + last_step)
         error = (miss + growth * (bending.turn + bending.longest * distance / 2)) * distance
         error += noise - pull * miss**2 / 2
-        within = genie * (1 - genie) * np.expm1(error) <= targets.allowed_error(genie)
+        within = genie * (1 - genie) * np.expm1(error) <= allowed
         within &= distance + last_step + noise <= targets.distance
         near: BoolArray = solved & within & (error < _MOST_LOGIT_ERROR)
         return near

@@ -4,7 +4,7 @@ Each pair keeps its own model B of the curvature of G, which starts as H. The pa
 never approximated: a step minimises the model plus that loss, which is a row problem. The
 *residual* is the gradient of G minus J' pull, and is zero at the refit.
 
-Vectors of parameters have the precision of the passes. All else is float64.
+Vectors of parameters may be in single precision. All else is float64.
 """
 
 import math

@@ -1,6 +1,7 @@
 """Refit many pairs: a quadratic start, then a proof, passes or Newton, whichever suffices."""
 
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.logistic.accuracy import (
     MEAN_GAIN_SHARE,
     Targets,
+    least_gain,
     proved_distance,
     proved_error,
 )
@@ -18,12 +20,13 @@ from pnml._solvers.logistic.newton import ExtraRow, minimise
 from pnml._solvers.logistic.passes import Passes
 from pnml._solvers.logistic.row_problem import row_scratch, solve_row_problems
 from pnml._solvers.logistic.rows import RowModels
-from pnml._solvers.logistic.softmax import log_probabilities
 from pnml._solvers.logistic.sparse_product import LANES
 
 # The iterates of the pairs that share their passes.
 _GROUP_BYTES = 2**24
 _SINGLE_BLUR = 4e-6
+# Iterates of this many parameters cost little beside a pass, and stay in double precision.
+_SHORT_ITERATE = 128
 _MOST_CAUTION = 30.0
 
 
@@ -51,6 +54,15 @@ class Solution:
     logits: FloatArray
     converged: BoolArray
     moves: FloatArray
+
+
+class _Stage(NamedTuple):
+    """Passes, the precision of the iterates, when the next stage is cheaper, and for whom."""
+
+    passes: Passes
+    dtype: type[Any]
+    most_passes: int
+    suited: BoolArray | bool
 
 
 def quadratic_refits(rows: RowModels, pairs: Pairs) -> Start:
@@ -83,8 +95,10 @@ def solve_pairs(
     total_pulls = rows.with_own_pulls(pulls, pairs.rows)
     move = np.sqrt(np.abs(np.vecdot(logits - rows.logits[pairs.rows], total_pulls)))
     genie, reach = np.exp(-losses), rows.reach[pairs.rows]
+    pulled = np.abs(np.vecdot(logits - rows.centres[pairs.rows], pulls))
+    gain = least_gain(genie, pulled, pairs.weights)
     targets = _targets(
-        fit, rows, pairs, genie, np.minimum(move, 1e9) * reach.clip(0, 1e9), tol, distance
+        fit, rows, pairs, gain, np.minimum(move, 1e9) * reach.clip(0, 1e9), tol, distance
     )
 
     converged = np.zeros(len(genie), dtype=bool)
@@ -92,10 +106,9 @@ def solve_pairs(
         bound = proved_distance(move, reach)
         converged = started & (bound <= targets.distance) & np.isfinite(bound)
         if np.isfinite(tol):
-            pulled = np.abs(np.vecdot(logits - rows.centres[pairs.rows], pulls))
             slope = np.sqrt(pulled) / pairs.weights
             error = proved_error(genie, slope, targets.spreads, bound)
-            converged &= error <= targets.allowed_error(genie)
+            converged &= error <= targets.allowed_error(gain)
 
     size = fit.parameters.size
     moves: FloatArray = np.empty((0, size))
@@ -108,12 +121,12 @@ def solve_pairs(
         if keep_moves:
             moves[converged] = found[converged]
 
-    for passes, most_passes, suited in _stages(fit, targets, total_pulls):
+    for passes, dtype, most_passes, suited in _stages(fit, targets, total_pulls):
         waiting = np.flatnonzero(started & suited & ~converged)
         if not len(waiting):
             continue
-        corrector = Corrector(fit, passes, rows)
-        pair_bytes = np.dtype(passes.dtype).itemsize * size * (2 * FIRST_DEPTH + 6)
+        corrector = Corrector(fit, passes, rows, dtype)
+        pair_bytes = np.dtype(dtype).itemsize * size * (2 * FIRST_DEPTH + 6)
         group = max(_GROUP_BYTES // pair_bytes, LANES // len(fit.parameters), 1)
         for first in range(0, len(waiting), group):
             part = waiting[first : first + group]
@@ -136,40 +149,40 @@ def _targets(
     fit: BaseFit,
     rows: RowModels,
     pairs: Pairs,
-    genie: FloatArray,
+    gain: FloatArray,
     shift: FloatArray,
     tol: float,
     distance: FloatArray | float,
 ) -> Targets:
-    plain = np.exp(log_probabilities(rows.centres)[pairs.rows, pairs.labels])
-    gain = np.bincount(pairs.rows, np.abs(genie - plain))[pairs.rows] / fit.objective.n_classes
-    floor = MEAN_GAIN_SHARE * gain + (1e-14 if np.isfinite(tol) else np.inf)
+    mean_gain = np.bincount(pairs.rows, gain)[pairs.rows] / fit.objective.n_classes
+    floor = MEAN_GAIN_SHARE * mean_gain + (1e-14 if np.isfinite(tol) else np.inf)
     return Targets(
         rows=pairs.rows,
         labels=pairs.labels,
         weights=pairs.weights,
         spreads=rows.spreads[pairs.rows],
-        plain=plain,
         error_floor=floor,
-        error_cap=np.full(len(genie), tol),
-        distance=np.full(len(genie), distance),
+        error_cap=np.full(len(gain), tol),
+        distance=np.full(len(gain), distance),
         # The further training logits shift, the softer than H the objective may have become.
         caution=np.clip(np.sqrt(shift), 1.0, _MOST_CAUTION),
     )
 
 
-def _stages(
-    fit: BaseFit, targets: Targets, pulls: FloatArray
-) -> list[tuple[Passes, int, BoolArray | bool]]:
-    """The precisions to try in turn, the passes after which the next is cheaper, and for whom."""
-    double = fit.double, 54 + fit.parameters.size // 4 if fit.is_exact else 2000, True
+def _stages(fit: BaseFit, targets: Targets, pulls: FloatArray) -> list[_Stage]:
+    """The precisions to try in turn."""
+    most_passes = 54 + fit.parameters.size // 4 if fit.is_exact else 2000
+    double = _Stage(fit.double, np.float64, most_passes, True)
     if not fit.single:
         return [double]
+    if fit.parameters.size <= _SHORT_ITERATE:
+        suited = (targets.error_cap >= 1e-5) & (targets.distance >= 1e-4)
+        return [_Stage(fit.single, np.float64, 30, suited), double]
     # A move is a sum of large terms when the row is far out, and rounding it shifts the logits.
     spreads = np.clip(targets.spreads, 1.0, 1e9)
     blur = _SINGLE_BLUR * np.maximum(spreads * np.abs(pulls).max(axis=1), 1.0)
     suited = (blur * spreads <= targets.error_cap) & (10 * blur <= targets.distance)
-    return [(fit.single, 30, suited), double]
+    return [_Stage(fit.single, np.float32, 30, suited), double]
 
 
 def _newton_refit(
