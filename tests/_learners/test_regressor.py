@@ -207,6 +207,7 @@ def test_bad_training_data_leave_the_earlier_fit(rows, targets, message):
         (Linear(fit_intercept="no"), "fit_intercept must"),
         (Kernel(0), "alpha above 0"),
         (Kernel(1e-15), "lost in rounding"),
+        (Kernel(None, kernel="poly", gamma=1e200), "overflow"),
         (Kernel(kernel="sigmoid"), "kernel must"),
         (Kernel(gamma=0), "gamma must"),
         (Kernel(degree=1.5), "degree must"),
@@ -228,3 +229,12 @@ def test_bad_new_rows(method):
     for message, rows in (bad | {"overflows": NEW * 1e200}).items():
         with pytest.raises(ValueError, match=message):
             call(rows)
+
+
+@pytest.mark.parametrize("unit", [1e3, 1e7, 1e30])
+def test_a_column_in_large_units_does_not_hide_the_best_alpha(unit):
+    def error(alpha):
+        fitted = PNMLRegressor(Linear(alpha)).fit(X * [1, 1, unit], Y)
+        return np.mean((fitted.assess_loo().mean - Y) ** 2)
+
+    assert error(None) < 1.01 * min(map(error, np.logspace(-4, 3, 15)))

@@ -92,7 +92,10 @@ class KernelGenie(RegressionGenie):
         if fit_intercept:
             y, level = centred(y, weights)
             self._level = float(level)
-        gram = kernel.between(self._X, self._X)
+        with np.errstate(over="ignore"):
+            gram = kernel.between(self._X, self._X)
+        if not np.isfinite(gram.diagonal()).all():
+            raise ValueError("The kernel's values overflow. Standardise the columns.")
         least = _LEAST_ALPHA * float((weights * gram.diagonal()).max())
         if alphas is None or len(alphas) > 1:
             self.alpha = _best_alpha(gram, y, Contrasts(weights, fit_intercept), alphas, least)

@@ -24,7 +24,7 @@ class Linear(RegressionModel):
     ----------
     alpha : float, list of float or None, default=1.0
         The penalty, as in scikit-learn's ``Ridge``; 0 is least squares. Leave-one-out chooses
-        from a list, or from ten decades if None.
+        from a list, or from ten decades or more if None.
     sigma : float, default=None
         The standard deviation of the noise. None takes the value that maximises the
         leave-one-out density.
@@ -63,9 +63,13 @@ class LinearGenie(RegressionGenie):
             (X, self._centre), (y, level) = centred(X, weights), centred(y, weights)
             self._level, self._intercept_leverage = float(level), 1 / weights.sum()
         contrasts = Contrasts(weights, fit_intercept)
-        left, singular, self._axes = _decompose(contrasts.reduce(X), self._noise)
+        X = contrasts.reduce(X)
+        lengths = np.linalg.norm(X, axis=0)
+        left, singular, self._axes = _decompose(X, lengths, self._noise)
         spectrum = Spectrum.of(contrasts, left, singular**2, y)
 
+        if alphas is None:
+            alphas = _alphas_for_unlike_units(spectrum.values, lengths)
         self.alpha = spectrum.best_alpha(alphas)
         self.training_fit = spectrum.training_fit(self.alpha)
         self._inverse = 1 / (spectrum.values + self.alpha)
@@ -128,13 +132,27 @@ def _rounding_noise(X: FloatArray, weights: FloatArray) -> FloatArray:
     return 8 * _EPSILON * float(np.sqrt(sum(X.shape))) * sizes
 
 
-def _decompose(X: FloatArray, noise: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+def _alphas_for_unlike_units(values: FloatArray, lengths: FloatArray) -> FloatArray | None:
+    """Candidates that reach below the shortest column. None if the usual ten decades do.
+
+    Those follow the longest column, so all of them could shrink a short one to nothing.
+    """
+    squares = lengths**2
+    largest, shortest = values.max(initial=0.0), squares.min(initial=np.inf, where=squares > 1e-250)
+    if shortest >= 1e-4 * largest:
+        return None
+    top, bottom = np.log10(largest) + 2, np.log10(shortest) - 4
+    return np.logspace(top, bottom, min(int(4 * (top - bottom)) + 2, 200))
+
+
+def _decompose(
+    X: FloatArray, lengths: FloatArray, noise: FloatArray
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Left vectors, singular values and right vectors, without those that are only `noise`.
 
     The rank does not depend on the columns' units: with the longest columns first, QR iteration
     finds small singular values to the precision of the columns that they come from.
     """
-    lengths = np.linalg.norm(X, axis=0)
     order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
     if not order.size:
         return np.empty((len(X), 0)), np.empty(0), np.empty((X.shape[1], 0))
