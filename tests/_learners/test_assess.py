@@ -1,3 +1,4 @@
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -5,7 +6,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, TunedThresholdClassifierCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -100,3 +101,16 @@ def test_a_search_without_a_refit():
 def test_no_pnml_estimator_inside():
     with pytest.raises(TypeError, match=r"reached GaussianNB.*PNMLClassifier\(classifier\)"):
         assess(named(GaussianNB()).fit(X, LABELS), NEW)
+
+
+def test_another_wrapper_is_not_taken_for_a_search():
+    tuned = TunedThresholdClassifierCV(named(PNMLClassifier()), cv=2).fit(X, LABELS)
+    with pytest.raises(TypeError, match="reached TunedThresholdClassifierCV"):
+        assess(tuned, NEW)
+
+
+@pytest.mark.parametrize("model", [Logistic(), GaussianNB()])
+def test_the_methods_send_a_dask_frame_to_the_function(model):
+    fitted = PNMLClassifier(model).fit(X[["dose"]], LABELS)
+    with pytest.raises(TypeError, match=r"Dask frame.*pnml\.assess"):
+        fitted.predict(dd.from_pandas(X[["dose"]], npartitions=2))

@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
-from pnml import PNMLClassifier
-from pnml.models import Logistic
+from pnml import PNMLClassifier, PNMLRegressor
+from pnml.models import Logistic, Threshold
 from tests.models import brute_force
 
 y = np.arange(40) % 2
@@ -115,6 +115,45 @@ def test_bad_new_rows(rows, message):
     fitted = PNMLClassifier().fit(FRAME if hasattr(rows, "iloc") else X, y)
     with pytest.raises(ValueError, match=message):
         fitted.assess(rows)
+
+
+DAYS = np.datetime64("2020-01-01") + np.arange(40)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        DAYS,
+        (DAYS - DAYS[0])[:, None],
+        pd.Series(DAYS).dt.tz_localize("UTC"),
+        pd.DataFrame({"day": DAYS}),
+        pl.DataFrame({"day": DAYS, "a": X[:, 0]}),
+    ],
+)
+def test_times_are_not_counted_in_an_arbitrary_unit(rows):
+    with pytest.raises(ValueError, match="holds dates or durations"):
+        PNMLClassifier(Threshold()).fit(rows, y)
+    with pytest.raises(ValueError, match="holds dates or durations"):
+        PNMLClassifier(Threshold()).fit(X[:, 0], y).assess(rows)
+
+
+@pytest.mark.parametrize("estimator", [PNMLClassifier(), PNMLRegressor()])
+def test_values_under_a_mask_are_not_used(estimator):
+    with pytest.raises(ValueError, match="X has masked values"):
+        estimator.fit(np.ma.masked_greater(X, 2), y)
+    with pytest.raises(ValueError, match="y has masked values"):
+        estimator.fit(X, np.ma.array(y, mask=X[:, 0] > 2))
+    assert_allclose(estimator.fit(np.ma.array(X), y).predict(X), estimator.fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [lambda days: days.astype("M8[ns]"), np.ndarray.tolist, list, lambda d: list(pd.Index(d))],
+)
+def test_dates_as_labels_match_in_any_unit(convert, expected):
+    for trained, asked in [(DAYS[y], convert(DAYS[y[:3]])), (convert(DAYS[y]), DAYS[y[:3]])]:
+        found = PNMLClassifier().fit(X, trained).assess(X[:3])
+        assert_allclose(found.log_loss(asked), -np.log(expected[range(3), y[:3]]))
 
 
 @pytest.mark.parametrize("train_weight", [-1, np.nan, "1", None])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -142,11 +143,20 @@ class Assessment:
 
 def label_positions(labels: LabelArray, classes: LabelArray) -> IntArray:
     """Each label's position in `classes`."""
-    positions = {label: position for position, label in enumerate(classes.tolist())}
+    positions = {label: position for position, label in enumerate(_keys(classes))}
     try:
-        return np.array([positions[label] for label in labels.tolist()], dtype=np.intp)
+        return np.array([positions[label] for label in _keys(labels)], dtype=np.intp)
     except KeyError as error:
         raise ValueError(f"The label {error} is not among the classes {list(positions)}.") from None
+
+
+def _keys(labels: LabelArray) -> list[Any]:
+    """Labels as Python values. NumPy's own for a time is a date or an integer, by its unit."""
+    if labels.dtype.kind in "Mm" or (labels.size and isinstance(labels[0], date | np.datetime64)):
+        import pandas as pd
+
+        return list(pd.Index(labels) if labels.dtype.kind in "Mm" else map(pd.Timestamp, labels))
+    return list(labels.tolist())
 
 
 def log_normaliser(log_values: FloatArray) -> FloatArray:

@@ -72,7 +72,7 @@ def _route(estimator: Any) -> _Route:
         elif hasattr(estimator, "assess"):
             check_is_fitted(estimator)
             return _Route(transformers, estimator)
-        elif hasattr(estimator, "refit") and hasattr(estimator, "estimator"):
+        elif hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions"):
             check_is_fitted(estimator)
             raise ValueError(
                 f"This {type(estimator).__name__} kept no fitted estimator to assess with. Fit it "

@@ -24,10 +24,18 @@ _RAW_TABLE_REMEDY = (
 
 def checked_rows(estimator: Any, model: Model, X: Rows, *, fitting: bool) -> Rows:
     """`X` as `model` takes it. Fitting makes a copy, and records the width and column names."""
+    if hasattr(X, "__dask_graph__") and hasattr(X, "divisions"):
+        raise TypeError(
+            "X is a Dask frame. Call X.compute() to bring it into memory, or assess it lazily "
+            "with pnml.assess(fitted_estimator, X)."
+        )
+    refuse_masked(X, "X")
     if model._takes_raw_rows:
         return _raw_rows(estimator, X, fitting)
     if not fitting and (clean := _plainly_clean(estimator, X)) is not None:
         return clean
+    if _holds_times(X):  # NumPy would count them in whichever unit each array happens to use
+        raise ValueError(f"X holds dates or durations, not numbers. {_RAW_TABLE_REMEDY}")
     if model._takes_a_vector() and np.ndim(X) == 1:
         X = np.asarray(X).reshape(-1, 1)
     try:
@@ -41,10 +49,6 @@ def checked_rows(estimator: Any, model: Model, X: Rows, *, fitting: bool) -> Row
             accept_sparse=model._accepts_sparse and "csr",
             ensure_all_finite=False,
         )
-    except np.exceptions.DTypePromotionError:
-        raise ValueError(
-            f"X holds dates or durations beside numbers. {_RAW_TABLE_REMEDY}"
-        ) from None
     except ValueError as error:
         if "could not convert string" not in str(error):
             raise
@@ -55,6 +59,7 @@ def checked_rows(estimator: Any, model: Model, X: Rows, *, fitting: bool) -> Row
 
 def checked_labels(y: Any, name: str = "y") -> LabelArray:
     """`y` as a vector of labels of one sortable type, none of them missing."""
+    refuse_masked(y, name)
     # Left to itself, NumPy would turn a list's gaps and numbers into text.
     labels = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
@@ -106,6 +111,23 @@ def checked_train_weight(train_weight: Any) -> float:
     if not isinstance(train_weight, Real) or not float(train_weight) >= 0:
         raise ValueError(f"train_weight must be a number from 0 to infinity, not {train_weight!r}.")
     return 0.0 if train_weight < 1e-300 else float(train_weight)  # whose inverse would overflow
+
+
+def refuse_masked(values: Any, name: str) -> None:
+    """Converting a masked array would silently use the values under its mask."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values. Fill them in, or leave those rows out.")
+
+
+def _holds_times(X: Rows) -> bool:
+    """Whether an array, or any pandas or polars column, holds dates or durations."""
+    dtypes = [X.dtype] if hasattr(X, "dtype") else set(getattr(X, "dtypes", ()))
+    return any(
+        dtype.is_temporal()
+        if hasattr(dtype, "is_temporal")
+        else getattr(dtype, "kind", None) in ("M", "m")
+        for dtype in dtypes
+    )
 
 
 def _require_finite(rows: Rows, names: LabelArray | None) -> None:

@@ -7,6 +7,7 @@ from pandas import isna
 from sklearn.utils import check_array, column_or_1d
 
 from pnml._core.arrays import FloatArray
+from pnml._learners.inputs import refuse_masked
 
 # Sums of squares overflow beyond this, and vanish below its inverse.
 _LARGEST = 1e100
@@ -14,6 +15,7 @@ _LARGEST = 1e100
 
 def checked_targets(y: Any, classifier: str = "PNMLClassifier") -> FloatArray:
     """`y` as a new vector of finite floats."""
+    refuse_masked(y, "y")
     given = np.asarray(y)
     try:
         if given.dtype.kind in "Mm":  # NumPy would count them in a unit that nobody chose

@@ -178,4 +178,4 @@ def _as_table(X: Rows, models: list[Model]) -> Rows:
     """A vector that one model reads as a column is a column for all of them."""
     if not any(model._takes_a_vector() for model in models) or np.ndim(X) != 1:
         return X
-    return X.to_frame(0) if hasattr(X, "iloc") else np.asarray(X).reshape(-1, 1)
+    return X.to_frame(0) if hasattr(X, "iloc") else np.asanyarray(X).reshape(-1, 1)
