@@ -273,3 +273,23 @@ def test_a_region_has_no_train_weight_and_no_sets():
         PNMLClassifier(LogisticRegion(), train_weight=2).fit(SMALL_X, SMALL_Y)
     with pytest.raises(ValueError, match="no prediction sets"):
         fitted(SMALL_X, SMALL_Y).predict_set(SMALL_X)
+
+
+def test_a_label_without_rows_is_never_the_prediction():
+    X, y = sample(50, 2)
+
+    def declared(shape):
+        return PNMLClassifier(LogisticRegion(C=1, shape=shape), classes=[0, 1, 2]).fit(X, y)
+
+    for shape in ("ball", "ellipsoid"):
+        with pytest.raises(ValueError, match="label 2 has no training row"):
+            declared(shape)
+    found = declared("likelihood").assess(X[:5])
+    assert found.converged.all()
+    assert (found.prediction < 2).all()
+
+
+def test_leave_one_out_says_that_the_separation_is_its_own():
+    classifier = fitted(np.arange(8.0)[:, None], [0, 0, 0, 1, 0, 1, 1, 1])
+    with pytest.raises(ValueError, match=r"not with one left out.*separated"):
+        classifier.assess_loo()

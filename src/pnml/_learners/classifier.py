@@ -113,6 +113,7 @@ class PNMLClassifier(AssessingClassifier):
             self._training = self._training_set()
             self.classes_ = self._training.classes
             self._model: Model = clone(model)  # so that set_params cannot change it under the genie
+            self._model._check_training(self._training)
             self._genie: Genie = self._model.make_genie(self._training)
             self._left_out = LeftOut(self._model, self._training, self._genie)
             self._train_weight()

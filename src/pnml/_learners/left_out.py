@@ -56,4 +56,10 @@ class LeftOut:
     def _from_scratch(self, row: int, train_weight: float) -> Refits:
         rest = self.training._subset(np.delete(np.arange(len(self.training.y)), row))
         left_out = take(self.training.X, slice(row, row + 1))
-        return self.model.make_genie(rest).refit(left_out, train_weight)
+        try:
+            genie = self.model.make_genie(rest)
+        except ValueError as error:
+            raise ValueError(
+                f"{self.model!r} fits all the training rows, but not with one left out: {error}"
+            ) from error
+        return genie.refit(left_out, train_weight)

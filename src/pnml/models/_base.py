@@ -105,3 +105,7 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
     def _check_train_weight(self, train_weight: float) -> None:
         """Raise ValueError if this model has no refit for that weight."""
         return
+
+    def _check_training(self, training: TrainingSet) -> None:
+        """Raise ValueError for data that `fit` must refuse, though leave-one-out may meet them."""
+        return

@@ -121,6 +121,15 @@ class LogisticRegion(Model):
                 "set delta or radius."
             )
 
+    def _check_training(self, training: TrainingSet) -> None:
+        # Such a label's intercept has no finite fit, and its supremum would be 1 at every row.
+        absent = np.delete(training.classes, training.y).tolist()
+        if absent and self.fit_intercept and self.shape != "likelihood":
+            raise ValueError(
+                f"The label {absent[0]!r} has no training row, so there is no fit to centre a "
+                'region on. Take it out of `classes`, or use shape="likelihood" with a finite C.'
+            )
+
     def _check_parameters(self) -> None:
         if self.shape not in get_args(Shape):
             raise ValueError(f"shape must be one of {get_args(Shape)}, not {self.shape!r}.")
