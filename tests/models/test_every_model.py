@@ -15,8 +15,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 
 import pnml
-from pnml import PNMLClassifier
-from pnml.models._names import CLASSIFICATION_MODELS, model_class
+from pnml import PNMLClassifier, models
+from pnml.models._names import CLASSIFICATION_MODELS
 from tests.models import brute_force
 
 
@@ -54,7 +54,7 @@ def over(condition=lambda case: True):
 
 
 def classifier(name, **options):
-    kind = GaussianNB if name == "wrapped" else model_class(name.split("-")[0])
+    kind = GaussianNB if name == "wrapped" else getattr(models, name.split("-")[0])
     return PNMLClassifier(kind(**CASES[name].options), **options)
 
 

@@ -102,3 +102,8 @@ def test_choosing_the_column(kind):
 def test_isotonic_refuses_three_classes():
     with pytest.raises(ValueError, match="y has 3 classes"):
         PNMLClassifier(Isotonic()).fit([1, 2, 3], [0, 1, 2])
+
+
+def test_the_advice_on_both_columns_of_predict_proba_picks_the_rising_one():
+    with pytest.raises(ValueError, match=r"Isotonic\(column=1\)"):
+        PNMLClassifier(Isotonic()).fit([[0.9, 0.1], [0.2, 0.8]], [0, 1])

@@ -31,7 +31,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from pnml import PNMLClassifier, SaturationWarning
-from pnml.models import Multinomial
+from pnml.models import Linear, Multinomial
 from tests.models import brute_force
 
 y = np.arange(24) % 2
@@ -167,6 +167,8 @@ def test_an_estimator_without_weights():
             "ignores refits",
         ),
         (PNMLClassifier(), TypeError, "Pass its `model`"),
+        (Linear(), TypeError, "Use PNMLRegressor"),
+        (make_pipeline(StandardScaler(), Multinomial()), TypeError, r"Put PNMLClassifier\(Multi"),
         (LinearSVC(), TypeError, "no predict_proba"),
         (LinearRegression(), TypeError, "scikit-learn classifier"),
         (GaussianNB, TypeError, "an instance"),

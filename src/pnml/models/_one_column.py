@@ -30,9 +30,10 @@ class OneColumnModel(Model):
         column: Any = self.column
         width, name = training.X.shape[1], type(self).__name__
         if column is None and width > 1:
+            # Column 1, because Isotonic would fit a flat line to column 0 of predict_proba.
             raise ValueError(
                 f"{name} reads one column, but X has {width}. Pass that column alone, or give "
-                f"its position, as in {name}(column=0)."
+                f"its position, as in {name}(column=1)."
             )
         if column is not None and not (
             isinstance(column, Integral) and -width <= int(column) < width

@@ -14,6 +14,7 @@ from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
 from pnml._core.rows import append_row, symmetric_order, take
 from pnml.models._algorithm import Algorithm, Fit, final_step
 from pnml.models._base import Genie, Model, Refits, TrainingSet
+from pnml.models._regression import RegressionModel
 
 _FROZEN = (
     "A FrozenEstimator ignores refits, so its regret would be 0 everywhere. Pass the estimator "
@@ -53,6 +54,13 @@ class Wrapped(Model):
 
     def _check_estimator(self) -> None:
         estimator = self.estimator
+        if isinstance(estimator, RegressionModel):
+            raise TypeError(f"{estimator!r} predicts numbers, not labels. Use PNMLRegressor.")
+        if _is_estimator(estimator) and isinstance(final := final_step(estimator)[0], Model):
+            raise TypeError(
+                f"{final!r} cannot stand inside a Pipeline or search by itself. Put "
+                f"PNMLClassifier({final!r}) there, fit the whole, and pass it to pnml.assess."
+            )
         if not _is_estimator(estimator) or not is_classifier(estimator):
             raise TypeError(
                 "model must be an instance of a class from pnml.models for classification, or of "
