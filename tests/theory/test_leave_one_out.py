@@ -256,6 +256,7 @@ def test_what_cannot_be_solved_is_refused(function, model, x, message):
     [
         ({"y": [0, 1]}, "y has 2 labels, but 3"),
         ({"y": ["a", "b", "a"]}, "whole numbers"),
+        ({"y": [1, 2, 1]}, "count from 0.*n_classes"),
         ({"y": [0, 0.5, 1]}, "holds 0.5"),
         ({"y": [0, 2, 1], "n_classes": 2}, "from 0 to 1"),
         ({"learner": lambda X, y, x: [0.5, 0.6]}, "prediction sums to 1.1"),

@@ -66,3 +66,15 @@ def labels(y: ArrayLike, length: int, n_classes: int | None) -> IntArray:
     if len(checked) != length:
         raise ValueError(f"y has {len(checked)} labels, but {length} are needed.")
     return checked
+
+
+def number_of_labels(y: ArrayLike) -> int:
+    """How many labels `y` implies. Labels 1 and 2 must not pass for two out of three."""
+    present = np.unique(codes(y, "y"))
+    size = int(present.max(initial=1)) + 1
+    if size > max(2, len(present)):
+        raise ValueError(
+            f"Labels count from 0, but y reaches {size - 1} with only {len(present)} distinct "
+            "ones. Number them 0, 1, ..., or give n_classes."
+        )
+    return size

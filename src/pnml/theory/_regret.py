@@ -42,7 +42,7 @@ def loo_regret(
         a probability for each label; or the predictions themselves, of shape (points, classes).
         By default, the model's own pNML.
     n_classes : int, optional
-        The number of labels, if `y` lacks the last of them.
+        The number of labels, if `y` lacks some of them.
     all_orders : bool, default=False
         Average over every order of the training rows too (eq. 4), for a learner to which order
         matters. More than 8 points are refused.

@@ -57,7 +57,7 @@ class Sequences:
                 raise ValueError(f"n_classes is {n_classes}, but the table has {in_table} labels.")
             n_classes = in_table
         if n_classes is None:
-            n_classes = 2 if y is None else int(_checks.codes(y, "y").max(initial=1)) + 1
+            n_classes = 2 if y is None else _checks.number_of_labels(y)
         sequences = cls(model, points, n_classes)
         sequences._check_model()
         return sequences
