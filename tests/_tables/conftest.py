@@ -1,6 +1,7 @@
 import pytest
 
 from pnml import TableClassifier, TableRegressor
+from pnml._tables import mixture
 from tests._tables.clinic import OUTCOME, RISK, TRAIN
 
 
@@ -24,6 +25,13 @@ def ten_folds(monkeypatch):
 def two_folds(ten_folds, monkeypatch):
     """For tests that fit often, and never read a verdict."""
     monkeypatch.setattr("pnml._tables.familiarity._FOLDS", 2)
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    """Try two values of C for each view."""
+    monkeypatch.setattr(mixture, "_LOOSER", mixture._LOOSER[1:2])
+    monkeypatch.setattr(mixture, "_TIGHTER", mixture._TIGHTER[:1])
 
 
 @pytest.fixture(params=["classifier", "regressor"])

@@ -12,7 +12,7 @@ from pnml._tables.layout import Layout
 from pnml._tables.separation import separating_columns, separation_findings
 from tests._tables.clinic import OUTCOME, RISK, TRAIN, patients
 
-pytestmark = pytest.mark.usefixtures("ten_folds")
+pytestmark = pytest.mark.usefixtures("ten_folds", "short_search")
 
 
 def said(check, topic):

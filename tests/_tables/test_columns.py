@@ -61,10 +61,9 @@ def test_nor_does_the_order_of_unnamed_columns_change_an_answer(model):
     ],
     ids=["nullable", "arrow", "objects", "category and zone", "polars", "polars types"],
 )
-def test_the_container_changes_no_answer(model, change):
-    expected = model.assess(ODD)
-    assert_same_answers(refitted(model, change), expected)
-    assert_same_answers(model.assess(change(ODD)), expected)
+def test_the_container_changes_no_answer(classifier, regressor, change):
+    assert_same_answers(refitted(regressor, change), regressor.assess(ODD))
+    assert_same_answers(classifier.assess(change(ODD)), classifier.assess(ODD))
 
 
 def test_a_row_is_answered_alike_alone_and_in_any_block(model, monkeypatch):

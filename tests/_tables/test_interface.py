@@ -19,7 +19,7 @@ from pnml import TableClassifier, TableRegressor
 from tests._tables.clinic import NEW, OUTCOME, RISK, TRAIN, assert_same_answers, targets_for
 
 
-@pytest.mark.usefixtures("two_folds")
+@pytest.mark.usefixtures("two_folds", "short_search")
 @pytest.mark.filterwarnings("ignore::pnml.ColumnWarning")
 @parametrize_with_checks([TableClassifier(), TableRegressor()])
 def test_estimator_checks(estimator, check):

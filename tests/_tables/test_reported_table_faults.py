@@ -85,6 +85,7 @@ def test_a_coin_toss_is_not_no_idea():
     assert found.regret[1] > 4 * found.regret[0]
 
 
+@pytest.mark.usefixtures("short_search")
 def test_overall_coverage_does_not_hide_the_rare_class():
     check = check_table(TableClassifier(), *load("medicaldata/indo_rct"))
     events = check.coverage.loc["1_yes"]
