@@ -175,3 +175,25 @@ def test_leaving_out_the_only_row_of_a_class(seed, tol):
     expected = oracle.left_out_genie(X, y, [1], **options)[0]
     np.testing.assert_allclose(found.genie[1], expected, atol=max(tol, 1e-7), rtol=0)
     assert found.regret[1] == pytest.approx(np.log(expected.sum()), rel=0.01)
+
+
+def nearly_separated(seed):
+    """A handful of rows under a weak penalty, where iterates wander far before they settle."""
+    rng = np.random.default_rng(seed)
+    n_rows, width, n_classes = rng.choice([8, 12, 25]), rng.choice([1, 2, 3]), rng.choice([2, 3, 4])
+    X = rng.normal(size=(n_rows + 10, width))
+    logits = X @ rng.normal(size=(width, n_classes)) * rng.choice([0.3, 2, 50])
+    y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)[:n_rows]
+    y[:n_classes] = range(n_classes)
+    X *= 10 ** rng.uniform(-2, 3, width)
+    return X[:n_rows], y, X[n_rows:], 10.0 ** rng.choice([0, 2, 4, 6])
+
+
+@pytest.mark.parametrize("seed", [389, 667, 804])
+def test_a_wandering_iterate_does_not_pass_as_converged(seed):
+    X, y, new, C = nearly_separated(seed)
+    classifier = PNMLClassifier(Logistic(C)).fit(X, y)
+    expected = oracle.genie(X, y, new[:3], C=C)
+    np.testing.assert_allclose(classifier.assess(new).genie[:3], expected, atol=1e-4, rtol=0)
+    expected = oracle.left_out_genie(X, y, [5], C=C)
+    np.testing.assert_allclose(classifier.assess_loo().genie[[5]], expected, atol=1e-4, rtol=0)

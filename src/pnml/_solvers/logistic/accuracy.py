@@ -9,9 +9,12 @@ from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.logistic.compiling import kernel, kernel_part
 
 # Regret is the sum of what the labels gain from their refits. It is right to 1% if each gain is
-# right to the first share of itself, plus the second share of the row's mean gain.
-OWN_GAIN_SHARE = 0.008
-MEAN_GAIN_SHARE = 0.002
+# right to the first share of itself, plus the second share of the other labels' mean gain.
+OWN_GAIN_SHARE = 0.007
+OTHERS_GAIN_SHARE = 0.002
+# Curvature this far below H's is lost in rounding.
+_MOST_SOFTENING = 1e10
+MOST_CAUTION = 30.0
 
 
 class Targets(NamedTuple):
@@ -42,6 +45,15 @@ def least_gain(genie: FloatArray, squared_move: FloatArray, weight: FloatArray) 
     """
     with np.errstate(all="ignore"):
         return np.where(weight > 0, -genie * np.expm1(-squared_move / weight), 0.0)
+
+
+def tolerated_distance(
+    genie: FloatArray, squared_move: FloatArray, weight: FloatArray, allowed: FloatArray
+) -> FloatArray:
+    """About how far from its refit, in H-norm, a pair can be with the `allowed` error."""
+    with np.errstate(all="ignore"):
+        squared_slope = np.minimum(genie * squared_move / weight, 1 - genie) * genie / weight
+        return np.where(squared_slope > 0, allowed / np.sqrt(squared_slope), np.inf)
 
 
 def proved_distance(move: FloatArray, reach: FloatArray) -> FloatArray:
@@ -96,23 +108,31 @@ def judge(
     last_losses: FloatArray,
     losses: FloatArray,
     pulls: FloatArray,
+    solved: BoolArray,
     settled: BoolArray,
 ) -> None:
-    """Set `settled` for each active pair.
+    """Set `settled` for each active pair, and clear `solved` for those that passes cannot finish.
 
     The estimate is for the point just tried, so the step about to be taken is a margin of safety.
     """
     for slot in range(len(active)):
         pair = active[slot]
-        distance = targets.caution[pair] * distances[slot]
         genie = math.exp(-losses[slot])
         error, allowed = abs(genie - math.exp(-last_losses[slot])), targets.error_floor[pair]
+        variance = targets.spreads[pair] ** 2  # or more, if the passes have found G softer
+        for k in range(pulls.shape[1]):
+            variance = max(variance, covariances[pair, k, k])
+        softening = variance / (1 + targets.spreads[pair] ** 2)
+        if softening > _MOST_SOFTENING:  # as when the only row of a class is left out
+            solved[slot] = False
+        caution = max(targets.caution[pair], min(math.sqrt(softening), MOST_CAUTION))
+        distance = caution * distances[slot]
         if targets.error_cap[pair] < 1:
             squared_move = 0.0
             for k in range(pulls.shape[1]):
                 for j in range(pulls.shape[1]):
                     squared_move += pulls[slot, k] * covariances[pair, k, j] * pulls[slot, j]
-            weight, spread = targets.weights[pair], targets.spreads[pair]
+            weight, spread = targets.weights[pair], math.sqrt(variance)
             estimate = _estimated_error(losses[slot], abs(squared_move), weight, spread, distance)
             error = max(error, estimate)
             allowed -= OWN_GAIN_SHARE * genie * math.expm1(-abs(squared_move) / weight)

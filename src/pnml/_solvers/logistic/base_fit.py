@@ -27,7 +27,8 @@ _SINGLE_PRECISION_WORK = 4000
 class BaseFit:
     """`reach` is `Curvature.reach`. `single` is None where float32 would not do.
 
-    `sparse_hessian` is None unless there are two classes and the rows are sparse.
+    `single_noise` is the H-norm of its rounding errors. `sparse_hessian` is None unless there are
+    two classes and the rows are sparse.
     """
 
     basis: Basis
@@ -37,6 +38,7 @@ class BaseFit:
     reach: float
     double: Passes
     single: Passes | None
+    single_noise: float
     sparse_hessian: SparseHessian | None
 
     @property
@@ -92,5 +94,6 @@ def fit_logistic(
         reach=reach,
         double=double,
         single=single,
+        single_noise=float(noise),
         sparse_hessian=SparseHessian(objective, logits, single or double) if on_lines else None,
     )

@@ -64,6 +64,7 @@ class Corrector:
         """Each pair's logits, its move, and whether it converged."""
         state = whole = self._first_iterates(targets.rows, start)
         members = active = np.arange(len(targets.rows))
+        slack = np.minimum(targets.error_cap, targets.distance * (targets.spreads + 1e-300))
         losses, converged = start.losses, np.zeros(len(active), dtype=bool)
 
         def write_back() -> None:
@@ -83,7 +84,16 @@ class Corrector:
             if not len(active):
                 break
         write_back()
-        return whole.logits, whole.moves, converged
+        return whole.logits, whole.moves, converged & (self._drift(whole) <= slack)
+
+    def _drift(self, state: Iterates) -> FloatArray:
+        """Logits and moves are updated apart, so rounding in a wild step parts them for good."""
+        moves = state.moves.reshape(*state.logits.shape, -1)
+        with np.errstate(all="ignore"):
+            shifts = np.vecdot(moves, self._features[state.rows, None])
+            gaps = np.abs(state.logits - self._rows.logits[state.rows] - shifts)
+            drift: FloatArray = (gaps - 1e-12 * np.abs(shifts)).max(axis=1)
+        return drift
 
     def _first_iterates(self, of_pairs: IntArray, start: Start) -> Iterates:
         rows, (n_pairs, n_logits) = self._rows, start.logits.shape
@@ -125,7 +135,7 @@ class Corrector:
         problems = state.covariances, active, targets.labels[active], targets.weights[active]
         solve_row_problems(*problems, logits, pulls, losses, solved, scratch)
         tried = state.lengths, state.covariances, distances, last_losses
-        judge(active, targets, *tried, losses, pulls, settled)
+        judge(active, targets, *tried, losses, pulls, solved, settled)
         take_steps(active, residuals, directions, state, self._responses, distances, logits, pulls)
         return losses, solved & settled, solved & ~settled
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.logistic.accuracy import (
-    MEAN_GAIN_SHARE,
+    MOST_CAUTION,
+    OTHERS_GAIN_SHARE,
     Targets,
     least_gain,
     proved_distance,
     proved_error,
+    tolerated_distance,
 )
 from pnml._solvers.logistic.base_fit import BaseFit
 from pnml._solvers.logistic.correction import FIRST_DEPTH, Corrector, Start, first_moves, select
@@ -27,7 +29,6 @@ _GROUP_BYTES = 2**24
 _SINGLE_BLUR = 4e-6
 # Iterates of this many parameters cost little beside a pass, and stay in double precision.
 _SHORT_ITERATE = 128
-_MOST_CAUTION = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +101,8 @@ def solve_pairs(
     targets = _targets(
         fit, rows, pairs, gain, np.minimum(move, 1e9) * reach.clip(0, 1e9), tol, distance
     )
+    allowed = targets.allowed_error(gain)
+    leeway = np.minimum(distance, tolerated_distance(genie, pulled, pairs.weights, allowed))
 
     converged = np.zeros(len(genie), dtype=bool)
     if fit.is_exact:
@@ -108,7 +111,7 @@ def solve_pairs(
         if np.isfinite(tol):
             slope = np.sqrt(pulled) / pairs.weights
             error = proved_error(genie, slope, targets.spreads, bound)
-            converged &= error <= targets.allowed_error(gain)
+            converged &= error <= allowed
 
     size = fit.parameters.size
     moves: FloatArray = np.empty((0, size))
@@ -121,7 +124,7 @@ def solve_pairs(
         if keep_moves:
             moves[converged] = found[converged]
 
-    for passes, dtype, most_passes, suited in _stages(fit, targets, total_pulls):
+    for passes, dtype, most_passes, suited in _stages(fit, targets, total_pulls, leeway):
         waiting = np.flatnonzero(started & suited & ~converged)
         if not len(waiting):
             continue
@@ -154,8 +157,8 @@ def _targets(
     tol: float,
     distance: FloatArray | float,
 ) -> Targets:
-    mean_gain = np.bincount(pairs.rows, gain)[pairs.rows] / fit.objective.n_classes
-    floor = MEAN_GAIN_SHARE * mean_gain + (1e-14 if np.isfinite(tol) else np.inf)
+    others = (np.bincount(pairs.rows, gain)[pairs.rows] - gain) / (fit.objective.n_classes - 1)
+    floor = OTHERS_GAIN_SHARE * others + (1e-14 if np.isfinite(tol) else np.inf)
     return Targets(
         rows=pairs.rows,
         labels=pairs.labels,
@@ -165,23 +168,23 @@ def _targets(
         error_cap=np.full(len(gain), tol),
         distance=np.full(len(gain), distance),
         # The further training logits shift, the softer than H the objective may have become.
-        caution=np.clip(np.sqrt(shift), 1.0, _MOST_CAUTION),
+        caution=np.clip(np.sqrt(shift), 1.0, MOST_CAUTION),
     )
 
 
-def _stages(fit: BaseFit, targets: Targets, pulls: FloatArray) -> list[_Stage]:
-    """The precisions to try in turn."""
+def _stages(fit: BaseFit, targets: Targets, pulls: FloatArray, leeway: FloatArray) -> list[_Stage]:
+    """The precisions to try in turn, for pairs that must come within `leeway` in H-norm."""
     most_passes = 54 + fit.parameters.size // 4 if fit.is_exact else 2000
     double = _Stage(fit.double, np.float64, most_passes, True)
     if not fit.single:
         return [double]
+    suited = leeway >= 2 * fit.single_noise
     if fit.parameters.size <= _SHORT_ITERATE:
-        suited = (targets.error_cap >= 1e-5) & (targets.distance >= 1e-4)
         return [_Stage(fit.single, np.float64, 30, suited), double]
     # A move is a sum of large terms when the row is far out, and rounding it shifts the logits.
     spreads = np.clip(targets.spreads, 1.0, 1e9)
     blur = _SINGLE_BLUR * np.maximum(spreads * np.abs(pulls).max(axis=1), 1.0)
-    suited = (blur * spreads <= targets.error_cap) & (10 * blur <= targets.distance)
+    suited &= (blur * spreads <= targets.error_cap) & (10 * blur <= targets.distance)
     return [_Stage(fit.single, np.float32, 30, suited), double]
 
 
