@@ -76,7 +76,7 @@ def test_newton_takes_over_from_the_passes(n_classes, monkeypatch):
 
 
 def test_a_full_history_starts_again(monkeypatch):
-    monkeypatch.setattr(correction, "FIRST_DEPTH", 2)
+    monkeypatch.setattr(correction, "first_depth", lambda _: 2)
     monkeypatch.setattr(correction, "_MOST_HISTORY_BYTES", 0)
     monkeypatch.delattr(solver, "_newton_refit")
     assert_exact(*blobs(60, 8, 3))

@@ -19,8 +19,7 @@ from pnml._solvers.logistic.responses import SparseHessian
 from pnml._solvers.logistic.softmax import log_probabilities
 
 # Below this many multiplications in a pass, single precision does not repay its compilation.
-# The softmax of three or more classes has four times as much to compile.
-_SINGLE_PRECISION_WORK = 4000
+_SINGLE_PRECISION_WORK = 2000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -81,8 +80,7 @@ def fit_logistic(
     reach = curvature.reach(objective)
     # Rounding in the residuals adds up to about eps * reach * sqrt(sum of squared weights).
     noise = np.finfo(np.float32).eps * reach * np.linalg.norm(weights)
-    least_work = _SINGLE_PRECISION_WORK * (1 if n_classes == 2 else 4)
-    use_single = noise < 1e-4 and len(labels) * parameters.size > least_work
+    use_single = noise < 1e-4 and len(labels) * parameters.size > _SINGLE_PRECISION_WORK
     double = Passes(objective, logits, np.float64)
     single = Passes(objective, logits, np.float32) if use_single else None
     on_lines = double.products and n_classes == 2

@@ -19,8 +19,6 @@ from pnml._solvers.logistic.row_problem import row_scratch, solve_row_problems
 from pnml._solvers.logistic.rows import RowModels
 from pnml._solvers.logistic.softmax import log_probabilities, loss_gradient
 
-# Most pairs need only the first few places, so the history grows for those that remain.
-FIRST_DEPTH = 6
 _GROWTH = 3
 _MOST_HISTORY_BYTES = 2**28
 
@@ -39,6 +37,11 @@ Record = TypeVar("Record", Targets, Iterates, Start)
 
 def select(record: Record, pairs: IntArray) -> Record:
     return type(record)._make([field[pairs] for field in record])
+
+
+def first_depth(n_parameters: int) -> int:
+    """Most pairs need only a few places of history, so it grows later, unless it is small."""
+    return 24 if n_parameters <= 64 else 6
 
 
 def first_moves(responses: FloatArray, of_pairs: IntArray, pulls: FloatArray) -> FloatArray:
@@ -100,6 +103,7 @@ class Corrector:
         total_pulls = rows.with_own_pulls(start.pulls, of_pairs)
         moves = first_moves(self._responses, of_pairs, total_pulls)
         logit_steps = start.logits - rows.logits[of_pairs]
+        depth = first_depth(moves.shape[1])
         return Iterates(
             rows=of_pairs,
             moves=moves,
@@ -111,8 +115,8 @@ class Corrector:
             stiffness=np.vecdot(logit_steps, total_pulls),
             covariances=rows.covariances[of_pairs],
             depths=np.zeros(n_pairs, dtype=np.intp),
-            history=np.empty((n_pairs, FIRST_DEPTH, 2, moves.shape[1]), dtype=moves.dtype),
-            factors=np.empty((n_pairs, FIRST_DEPTH, 2 + 2 * n_logits)),
+            history=np.empty((n_pairs, depth, 2, moves.shape[1]), dtype=moves.dtype),
+            factors=np.empty((n_pairs, depth, 2 + 2 * n_logits)),
         )
 
     def _iterate(

@@ -16,7 +16,7 @@ from pnml._solvers.logistic.accuracy import (
     tolerated_distance,
 )
 from pnml._solvers.logistic.base_fit import BaseFit
-from pnml._solvers.logistic.correction import FIRST_DEPTH, Corrector, Start, first_moves, select
+from pnml._solvers.logistic.correction import Corrector, Start, first_depth, first_moves, select
 from pnml._solvers.logistic.lines import line_refits
 from pnml._solvers.logistic.newton import ExtraRow, minimise
 from pnml._solvers.logistic.passes import Passes
@@ -129,7 +129,7 @@ def solve_pairs(
         if not len(waiting):
             continue
         corrector = Corrector(fit, passes, rows, dtype)
-        pair_bytes = np.dtype(dtype).itemsize * size * (2 * FIRST_DEPTH + 6)
+        pair_bytes = np.dtype(dtype).itemsize * size * (2 * first_depth(size) + 6)
         group = max(_GROUP_BYTES // pair_bytes, LANES // len(fit.parameters), 1)
         for first in range(0, len(waiting), group):
             part = waiting[first : first + group]
