@@ -1,5 +1,6 @@
 """The command line: arguments, messages and exit codes."""
 
+import gc
 import io
 import signal
 import sys
@@ -7,6 +8,8 @@ import sys
 
 def main() -> None:
     """Run the `pnml` command."""
+    # Imports and compilation make millions of objects, and collecting often adds seconds to them.
+    gc.set_threshold(200_000, 50)
     # Leaving by an exception removes a half-written output.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -17,3 +20,5 @@ def main() -> None:
         app(prog_name="pnml")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    finally:
+        gc.freeze()  # spares the exit a last collection

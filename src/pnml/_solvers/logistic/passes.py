@@ -21,6 +21,8 @@ from pnml._solvers.logistic.tile_kernels import (
 
 _TILE_ROWS = 512
 _TILE_BYTES = 2**19
+# On smaller tiles, the quicker softmax does not repay its compilation.
+_LEAST_SHORT_TILE = 600
 
 
 class _Tile(NamedTuple):
@@ -37,7 +39,7 @@ def _to_residuals(shifts: FloatArray, tile: _Tile, scratch: FloatArray) -> None:
     if shifts.shape[1] == 1:
         binary_residuals(shifts, *rows)
         return
-    if shifts.dtype == np.float32:
+    if shifts.itemsize == 4 and tile.proba.size >= _LEAST_SHORT_TILE:
         shifts = shifts[short_softmax_residuals(shifts, tile.proba, tile.weights, scratch) :]
     if len(shifts):
         softmax_residuals(shifts, *rows, scratch)
