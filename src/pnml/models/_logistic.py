@@ -16,6 +16,8 @@ from pnml._solvers.logistic.solver import Pairs, solve_pairs
 from pnml._solvers.logistic.sparse_product import LANES
 from pnml.models._base import Genie, Model, Refits, TrainingSet
 
+_PROVABLE_REACH = 0.2
+
 
 class Logistic(Model):
     """Logistic regression, or a softmax for three or more classes, with a ridge penalty.
@@ -109,6 +111,8 @@ class LogisticGenie(Genie):
         objective, size = self.fit.objective, self.fit.parameters.size
         row_bytes = 8 * (3 * objective.n_classes * (size + 16) + 3 * self.fit.basis.n_columns)
         pass_flops = 4 * objective.features.size * objective.n_classes**2
+        if self.fit.is_exact and self.fit.reach < _PROVABLE_REACH:
+            pass_flops //= 16  # few pairs need a pass, and they should share it
         # Slices of about a second keep a progress bar moving, and beyond 32 MB none is faster.
         length = min(2**25 // row_bytes, 2 * 10**10 // pass_flops)
         worth_a_pass = -(-LANES // (objective.n_classes - 1) ** 2)

@@ -25,7 +25,7 @@ def test_the_proved_bounds_hold(n_classes, n_rows):
     start = quadratic_refits(rows, pairs)
     moves = first_moves(rows.responses, pairs.rows, start.pulls)
     lengths, genie = np.sqrt(np.vecdot(moves @ hessian, moves)), np.exp(-start.losses)
-    distances = proved_distance(lengths, rows.reach[pairs.rows])
+    distances = proved_distance(lengths, rows.reach[pairs.rows], np.float64(fit.skew))
     errors = proved_error(genie, lengths, rows.spreads[pairs.rows], distances)
     assert np.isfinite(errors).mean() > 0.5
 
@@ -35,3 +35,24 @@ def test_the_proved_bounds_hold(n_classes, n_rows):
         gap = (refit - fit.parameters).ravel() - moves[pair]
         assert np.sqrt(gap @ hessian @ gap) <= distances[pair]
         assert abs(np.exp(-extra.loss(refit)) - genie[pair]) <= errors[pair]
+
+
+@pytest.mark.parametrize("width", [1, 4])
+def test_the_skew_bounds_the_third_derivative(width):
+    rng = np.random.default_rng(width)
+    X = rng.standard_normal((4000, width))
+    y = (X[:, 0] + rng.logistic(-2, size=len(X)) > 0).astype(int)
+    fit = fit_logistic(X, y, rng.uniform(0.5, 2, len(X)), 2, 1.0, True)
+
+    def gradient(move):
+        parameters = fit.parameters + move
+        return fit.objective.gradient(
+            parameters, log_probabilities(fit.objective.logits(parameters))
+        )[0]
+
+    root = np.linalg.cholesky(fit.curvature.inverse)
+    norms = []
+    for direction in rng.standard_normal((200, width + 1)):
+        move = 0.01 * root @ direction / np.linalg.norm(direction)
+        norms.append(np.linalg.norm((gradient(move) + gradient(-move)) @ root) / 0.01**2)
+    assert fit.skew / 4 < max(norms) <= fit.skew < fit.reach

@@ -8,8 +8,9 @@ import numpy as np
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.logistic.compiling import kernel, kernel_part
 
-# Regret is the sum of what the labels gain from their refits. It is right to 1% if each gain is
-# right to the first share of itself, plus the second share of the other labels' mean gain.
+# Regret is the sum of what the labels gain from their refits. It is right to 1% if that sum is
+# right to the first share, or else each gain to a share of itself plus one of the others' mean.
+REGRET_SHARE = 0.0095
 OWN_GAIN_SHARE = 0.007
 OTHERS_GAIN_SHARE = 0.002
 # Curvature this far below H's is lost in rounding.
@@ -56,15 +57,17 @@ def tolerated_distance(
         return np.where(squared_slope > 0, allowed / np.sqrt(squared_slope), np.inf)
 
 
-def proved_distance(move: FloatArray, reach: FloatArray) -> FloatArray:
+def proved_distance(move: FloatArray, reach: FloatArray, skew: FloatArray) -> FloatArray:
     """A bound on the H-norm from the quadratic model's refit to the true one, or infinity.
 
     Shifting a row's logit differences by at most t scales its Hessian by at most exp(t) either
     way. That bounds the gradient left after a move of this H-norm, and how far it can carry.
+    Its leading term is at most `skew` * move^2 / 2, which may be less than `reach` implies.
     """
     with np.errstate(all="ignore"):
         shift = reach * move
-        pressure = np.exp(shift) * (np.expm1(shift) - shift)
+        spared = (1 - np.fmin(skew / reach, 1)) * shift**2 / 2
+        pressure = np.exp(shift) * (np.expm1(shift) - shift - spared)
         return np.where(pressure < 1, -np.log1p(-pressure) / reach, np.inf)
 
 

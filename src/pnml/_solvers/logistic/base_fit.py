@@ -24,7 +24,7 @@ _SINGLE_PRECISION_WORK = 2000
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class BaseFit:
-    """`reach` is `Curvature.reach`. `single` is None where float32 would not do.
+    """`reach` and `skew` are those of `curvature`. `single` is None where float32 would not do.
 
     `single_noise` is the H-norm of its rounding errors. `sparse_hessian` is None unless there are
     two classes and the rows are sparse.
@@ -35,6 +35,7 @@ class BaseFit:
     parameters: FloatArray
     curvature: Curvature
     reach: float
+    skew: float
     double: Passes
     single: Passes | None
     single_noise: float
@@ -76,8 +77,13 @@ def fit_logistic(
         )
     logits = objective.logits(parameters)
     kind = ExactCurvature if has_exact_curvature(objective) else KroneckerCurvature
-    curvature = kind(objective, log_probabilities(logits))
-    reach = curvature.reach(objective)
+    log_proba = log_probabilities(logits)
+    curvature = kind(objective, log_proba)
+    reach = skew = curvature.reach(objective)
+    if (
+        isinstance(curvature, ExactCurvature) and n_classes == 2 and reach < 1
+    ):  # else no proof holds
+        skew = curvature.skew(objective, log_proba)
     # Rounding in the residuals adds up to about eps * reach * sqrt(sum of squared weights).
     noise = np.finfo(np.float32).eps * reach * np.linalg.norm(weights)
     use_single = noise < 1e-4 and len(labels) * parameters.size > _SINGLE_PRECISION_WORK
@@ -90,6 +96,7 @@ def fit_logistic(
         parameters=parameters,
         curvature=curvature,
         reach=reach,
+        skew=skew,
         double=double,
         single=single,
         single_noise=float(noise),

@@ -79,6 +79,21 @@ class ExactCurvature(Curvature):
         spreads = np.sort([_spreads(objective.features, form) for form in [of_mean, *forms]], 0)
         return float((spreads[-1] + spreads[-2]).max())
 
+    def skew(self, objective: Objective, log_proba: FloatArray) -> float:
+        """For two classes, a bound on the norm of G's third derivative along a move of H-norm 1.
+
+        `reach` is one too, but the farthest row sets it, however little that row weighs.
+        """
+        proba = np.exp(log_proba)
+        scales = np.sqrt(objective.weights * proba.prod(axis=1)) * (proba[:, 0] - proba[:, 1])
+        scales *= _spreads(objective.features, self.inverse)
+        moment = np.zeros_like(self.inverse)
+        for start in range(0, len(scales), 1024):
+            scaled = objective.features[start : start + 1024] * scales[start : start + 1024, None]
+            moment += scaled.T @ scaled
+        root = cholesky(self.inverse)
+        return float(np.sqrt(np.linalg.eigvalsh(root @ moment @ root.T)[-1].clip(0)))
+
 
 def _spreads(features: FloatArray, form: FloatArray) -> FloatArray:
     blocks = (features[start : start + 1024] for start in range(0, len(features), 1024))

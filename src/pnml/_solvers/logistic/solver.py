@@ -9,6 +9,7 @@ from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.logistic.accuracy import (
     MOST_CAUTION,
     OTHERS_GAIN_SHARE,
+    REGRET_SHARE,
     Targets,
     least_gain,
     proved_distance,
@@ -106,12 +107,15 @@ def solve_pairs(
 
     converged = np.zeros(len(genie), dtype=bool)
     if fit.is_exact:
-        bound = proved_distance(move, reach)
+        with np.errstate(all="ignore"):  # leaving a row out stretches both norms
+            bound = proved_distance(move, reach, fit.skew * (reach / fit.reach) ** 2)
         converged = started & (bound <= targets.distance) & np.isfinite(bound)
         if np.isfinite(tol):
             slope = np.sqrt(pulled) / pairs.weights
             error = proved_error(genie, slope, targets.spreads, bound)
-            converged &= error <= allowed
+            # A proved error needs no margin, so a row's labels may pool what regret allows.
+            spare = np.bincount(pairs.rows, REGRET_SHARE * gain - error)[pairs.rows]
+            converged &= error <= np.where(spare >= 0, tol, allowed)
 
     size = fit.parameters.size
     moves: FloatArray = np.empty((0, size))
