@@ -54,6 +54,11 @@ def fastest_refit(X, y, pairs, base, exact):
                     break
             if worst <= 1e-4:
                 if total < best[0] * len(pairs):
-                    best = total / len(pairs), f"{solver} {tol:.0e}", worst
+                    best = total / len(pairs), (solver, tol), worst
                 break
-    return best
+    # Quick loops get the best of several runs, as pnml does.
+    seconds, (solver, tol), worst = best
+    for _ in range(int(3 / (seconds * len(pairs)))):
+        again = [taken for _, taken in refit_pairs(X, y, pairs, base, solver, tol)]
+        seconds = min(seconds, np.mean(again))
+    return seconds, f"{solver} {tol:.0e}", worst

@@ -28,7 +28,7 @@ def measure(name):
     n_classes, n_new = y.max() + 1, new.shape[0]
     classifier = PNMLClassifier(Logistic(C=1.0))
     genie = classifier.fit(X, y).assess(new).genie
-    per_row = best_seconds(lambda: classifier.assess(new), repeats=20) / n_new
+    per_row = best_seconds(lambda: classifier.assess(new), repeats=200) / n_new
     fit = best_seconds(lambda: classifier.fit(X, y))
     megabytes = peak_megabytes(lambda: classifier.fit(X, y).assess(new))
 

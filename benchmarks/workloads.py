@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 from sklearn import datasets
-from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.preprocessing import StandardScaler
 
 
@@ -51,6 +51,15 @@ def _text():
     return _split(TfidfTransformer().fit_transform(counts), y, 10_000, 6)
 
 
+def _newsgroups():
+    """Real posts, many of which quote each other. Alternate groups make the two classes."""
+    from benchmarks.network_data import whole_corpus  # late, because it loads PyTorch
+
+    posts = whole_corpus("newsgroups").sample(10_400, random_state=0)
+    X = TfidfVectorizer(max_features=50_000).fit_transform(posts["Text"])
+    return _split(X, np.unique(posts["Category"], return_inverse=True)[1] % 2, 10_000, 6)
+
+
 MAIN = {
     "cancer": lambda: _split(
         *datasets.load_breast_cancer(return_X_y=True), 400, 40, standardise=True
@@ -63,6 +72,7 @@ MAIN = {
 SHAPES = {
     "wide": lambda: synthetic(200, 20_000, 5, 200, 1),
     "text": _text,
+    "newsgroups": _newsgroups,
     "classes": lambda: synthetic(5000, 50, 50, 40, 1),
 }
 ALL = MAIN | SHAPES

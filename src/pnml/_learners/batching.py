@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields, replace
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -13,11 +13,11 @@ from joblib import effective_n_jobs
 from joblib.parallel import ThreadingBackend, get_active_backend
 from sklearn import get_config, set_config
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from pnml._core.arrays import IntArray, Rows
 from pnml._core.refits import Refits
 from pnml._core.rows import take
+from pnml._core.threads import one_blas_thread
 from pnml.models._base import Genie
 
 Result = TypeVar("Result")
@@ -51,7 +51,7 @@ def map_slices(
             results = (work(take(rows, part)) for part in slices)
         elif isinstance(get_active_backend(prefer=genie._workers)[0], ThreadingBackend):
             # joblib polls its threads every 10 ms, which is longer than many calls take.
-            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            stack.enter_context(one_blas_thread())
             pool = ThreadPoolExecutor(workers, initializer=partial(set_config, **get_config()))
             stack.callback(pool.shutdown, cancel_futures=True)
             results = pool.map(lambda part: work(take(rows, part)), slices)
@@ -105,12 +105,6 @@ def _slices(n_rows: int, length: int, workers: int) -> list[slice]:
         for start, stop in pairwise(edges)
         for first in range(start, min(start + workers, stop))
     ]
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    # Finding the loaded libraries takes milliseconds, which is longer than a small call.
-    return ThreadpoolController()
 
 
 @contextmanager

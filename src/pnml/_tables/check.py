@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray, Rows
+from pnml._core.threads import one_blas_thread
 from pnml._tables.cells import as_text, range_text
 from pnml._tables.comparison import compare
 from pnml._tables.findings import Finding, TableCheck, listed
@@ -26,6 +27,7 @@ _WILD_RANGES, _FEWEST_OTHERS = 5, 10
 _SATURATED_REGRESSION = np.log(10)
 
 
+@one_blas_thread()
 def check_table(estimator: Any, X: Rows, y: ArrayLike) -> TableCheck:
     """Fit a copy of a table estimator and test it. What would be a warning becomes a finding."""
     with warnings.catch_warnings(action="ignore"):

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from pnml._core.arrays import FloatArray, LabelArray, Rows
 from pnml._core.assessment import index_of
 from pnml._core.exceptions import ColumnWarning
+from pnml._core.threads import one_blas_thread
 from pnml._learners import diagnostics, inputs
 from pnml._learners.fitting import all_or_nothing
 from pnml._tables.encoding import Encoded
@@ -66,7 +67,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             raise ValueError(f"Fitting needs at least two rows, but got {len(rows)} sample(s).")
         frame = named_columns(given).iloc[rows].copy()
         layout = Layout.of(frame)
-        with all_or_nothing(self):
+        with all_or_nothing(self), one_blas_thread():
             index = None if index is None else frame.index
             self._learn(frame, targets[rows], layout, index, has_names(given), self._penalty())
             self._learn_ordinary_regret()
@@ -279,6 +280,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             "tuning": self.tuning_,
         }
 
+    @one_blas_thread()
     def _restore(self, state: dict[str, Any]) -> None:
         frame = state["frame"]
         layout = Layout.of(frame, state["kinds"])

@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
 from numbers import Real
@@ -47,7 +47,7 @@ class Algorithm:
         self._estimator = clone(estimator)
         self._weight_keyword = final_step(estimator)[1]
         self._warned: set[tuple[type, str]] = set()
-        self.holds_frozen_classifier = False
+        self.holds_frozen_classifier = self._has_run = False
         for part in _parts(self._estimator):
             if isinstance(part, FrozenEstimator):
                 self.holds_frozen_classifier |= is_classifier(part)
@@ -64,10 +64,13 @@ class Algorithm:
             return Fit(DummyClassifier().fit(data.y, data.classes[data.y]), data.classes, True)
         weights = {self._weight_keyword: data.weights.copy()} if (data.weights != 1).any() else {}
         # With routing on, the keyword would be refused, and each step would need its own request.
-        routing = config_context(enable_metadata_routing=False) if weights else nullcontext()
+        config = {"enable_metadata_routing": False} if weights else {}
+        if self._has_run:  # the parameters have not changed since they passed
+            config["skip_parameter_validation"] = True
         X = as_rows(data.X, copy=True)  # a step with copy=False overwrites its input
-        with self._convergence_warnings() as stopped_short, routing:
+        with self._convergence_warnings() as stopped_short, config_context(**config):
             fitted = self._fresh(self._estimator).fit(X, data.classes[data.y], **weights)
+        self._has_run = True
         return Fit(fitted, data.classes, not stopped_short)
 
     @contextmanager

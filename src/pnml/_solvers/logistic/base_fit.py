@@ -1,10 +1,12 @@
 """The fit on the training rows alone, with all that the refits share."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray, Rows
+from pnml._core.threads import one_blas_thread
 from pnml._solvers.logistic.basis import Basis, DenseBasis, make_basis
 from pnml._solvers.logistic.curvature import (
     Curvature,
@@ -20,6 +22,7 @@ from pnml._solvers.logistic.softmax import log_probabilities
 
 # Below this many multiplications in a pass, single precision does not repay its compilation.
 _SINGLE_PRECISION_WORK = 2000
+_THREADED_WORK = 1e10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -61,6 +64,14 @@ def fit_logistic(
     X: Rows, labels: IntArray, weights: FloatArray, n_classes: int, C: float, fit_intercept: bool
 ) -> BaseFit:
     """Minimise G tightly: the refits take its gradient there to be zero."""
+    hessian_work = X.shape[0] * (min(X.shape) * n_classes) ** 2
+    with one_blas_thread() if hessian_work < _THREADED_WORK else nullcontext():
+        return _fit(X, labels, weights, n_classes, C, fit_intercept)
+
+
+def _fit(
+    X: Rows, labels: IntArray, weights: FloatArray, n_classes: int, C: float, fit_intercept: bool
+) -> BaseFit:
     basis, features, penalty = make_basis(X, weights, C, fit_intercept)
     if not len(penalty):
         raise ValueError(
