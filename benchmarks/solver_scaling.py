@@ -55,15 +55,19 @@ def one_row_over_one_refit():
 def growth():
     X, y, new, _ = workloads.synthetic(20_000, 20, 3, 200_000, 0)
 
-    def job(n_train, n_new):
-        return lambda: PNMLClassifier().fit(X[:n_train], y[:n_train]).assess(new[:n_new])
+    def job(n_train, rows):
+        return lambda: PNMLClassifier().fit(X[:n_train], y[:n_train]).assess(rows)
 
-    small = best_seconds(job(2000, 20_000))
-    report(
-        "time at ten times the training rows", [f"{best_seconds(job(20_000, 20_000)) / small:.1f}x"]
-    )
-    report("time at ten times the new rows", [f"{best_seconds(job(2000, 200_000)) / small:.1f}x"])
-    peaks = [peak_megabytes(job(2000, n_new)) for n_new in (20_000, 200_000)]
+    def in_tenths(n_train):
+        return lambda: [job(n_train, rows)() for rows in np.split(new, 10)]
+
+    # Every timing covers the same new rows and lasts seconds, so noise favours none of them.
+    works = in_tenths(2000), in_tenths(20_000), job(2000, new)
+    rounds = [[best_seconds(work, repeats=1) for work in works] for _ in range(3)]
+    small, more_training, more_new = np.min(rounds, axis=0)
+    report("time at ten times the training rows", [f"{more_training / small:.1f}x"])
+    report("time at ten times the new rows", [f"{10 * more_new / small:.1f}x"])
+    peaks = [peak_megabytes(job(2000, new[:n_new])) for n_new in (20_000, 200_000)]
     report("peak MB at 20,000 and 200,000 new rows", [f"{peak:.0f}" for peak in peaks])
 
 
