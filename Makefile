@@ -21,7 +21,7 @@ benchmarks: .venv/installed-benchmarks
 # The report is tested in a real browser.
 APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get -qq
 chromium:
-	@command -v chromium >/dev/null || { $(APT) update && $(APT) install -y --no-install-recommends chromium >/dev/null; } \
+	@command -v chromium >/dev/null || { $(APT) update && $(APT) install -y chromium >/dev/null; } \
 		|| { echo "The tests need Chromium on PATH, as 'chromium'." >&2; exit 1; }
 
 $(BIN)/python:
