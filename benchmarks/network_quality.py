@@ -12,8 +12,8 @@ from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import network_scores as scores
+from benchmarks.markdown import print_table
 from benchmarks.network_data import SEEDS, TUNING_SEEDS, task
-from benchmarks.network_speed import print_table
 from pnml.torch import LastLayerPNML, ShortcutWarning
 
 DATA = {"mnist": "MNIST", "newsgroups": "20 Newsgroups", "reuters": "Reuters"}

@@ -12,6 +12,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
+from benchmarks.markdown import print_table
 from benchmarks.timing import best_seconds
 from pnml.torch import LastLayerPNML
 
@@ -42,14 +43,6 @@ def measured(separation):
         "over scikit-learn, C = 1": fit / default_fit,
         "rows a second": round(N_NEW / assess),
     }
-
-
-def print_table(table, digits):
-    """A frame as Markdown, with its index as the first column."""
-    cells = table.map(lambda value: f"{value:,.{digits}f}".replace("nan", "")).reset_index()
-    for row in [cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()]:
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
 
 
 def main():

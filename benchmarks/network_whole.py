@@ -14,9 +14,9 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
+from benchmarks.markdown import print_table
 from benchmarks.network_data import DEVICE, SEEDS, digits, trained_cnn
 from benchmarks.network_quality import chosen
-from benchmarks.network_speed import print_table
 from benchmarks.timing import best_seconds
 from pnml.torch import FineTunedPNML, LastLayerPNML, WeightBallNML
 

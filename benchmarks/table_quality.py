@@ -69,10 +69,10 @@ def _detection_scores(clean, spoilt, culprits):
 
 
 def cached(function, folder, *, ours=True):
-    """Keep results in `folder`, if any. Ours hold only while the estimators' source is the same."""
+    """Keep results in `folder`, if any. Ours hold only while pnml's source is the same."""
     if folder is None:
         return function
-    sources = sorted((Path(pnml.__file__).parent / "_tables").glob("*.py"))
+    sources = sorted(Path(pnml.__file__).parent.rglob("*.py"))
     version = joblib.hash([path.read_bytes() for path in sources]) if ours else "peers"
     return joblib.Memory(Path(folder, version), verbose=0).cache(function)
 

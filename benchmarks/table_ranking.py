@@ -10,9 +10,9 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks.datasets import FRESH_TABLES, TABLES, load, names, split
+from benchmarks.markdown import markdown
 from benchmarks.table_peers import log_loss
 from benchmarks.table_quality import GROUPS, cached, options_of
-from benchmarks.table_report import markdown
 from pnml import TableClassifier
 
 FIRST_ROWS, ADDED_ROWS, POOL_ROWS = 20, 20, 300

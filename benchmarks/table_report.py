@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from benchmarks.markdown import markdown
+
 LOSSES = ["loss pnml", "loss tuned", "loss sigmoid", "loss Firth"]
 SETS = [f"{of} {who}" for who in ("pnml", "split", "cross") for of in ("coverage", "size")]
 INTERVALS = [name.replace("cross", "jackknife+") for name in SETS]
@@ -23,12 +25,6 @@ def report(cases):
         means = rows.groupby(["group", "table", "rows"], sort=False)[columns].mean()
         sections[title] = means.map(_figure)
     return "\n\n".join(f"## {title}\n\n{markdown(table)}" for title, table in sections.items())
-
-
-def markdown(frame):
-    frame = frame.reset_index()
-    lines = [frame.columns, ["---"] * frame.shape[1], *frame.to_numpy()]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def _figure(value):

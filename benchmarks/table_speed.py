@@ -6,7 +6,7 @@ python -m benchmarks.table_speed
 import numpy as np
 import pandas as pd
 
-from benchmarks.table_report import markdown
+from benchmarks.markdown import markdown
 from benchmarks.timing import best_seconds
 from pnml import TableClassifier, TableRegressor
 

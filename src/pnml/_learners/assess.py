@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from pnml._core.arrays import Rows
 from pnml._core.assessment import index_of
 from pnml._core.rows import take
+from pnml.models._algorithm import is_search
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,7 +73,7 @@ def _route(estimator: Any) -> _Route:
         elif hasattr(estimator, "assess"):
             check_is_fitted(estimator)
             return _Route(transformers, estimator)
-        elif hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions"):
+        elif is_search(estimator):
             check_is_fitted(estimator)
             raise ValueError(
                 f"This {type(estimator).__name__} kept no fitted estimator to assess with. Fit it "

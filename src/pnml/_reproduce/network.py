@@ -29,13 +29,13 @@ def draw(rng: np.random.Generator, trials: int = 8) -> Result:
 
     figure, (errors, leakages) = panels(2)
 
-    def draw(panel: Axes, column: str, **style: Any) -> None:
+    def line(panel: Axes, column: str, **style: Any) -> None:
         curve(panel, numbers.n_train, numbers[column], numbers[f"{column}_se"], **style)
 
-    draw(errors, "nml_excess", label=r"NML, radius $3/\sqrt{n}$", linewidth=3)
-    draw(errors, "network_excess", label="the network itself", color="k", ls="--")
-    draw(leakages, "leakage", linewidth=3)
-    draw(leakages, "fixed_leakage", label="NML, radius held at its first value")
+    line(errors, "nml_excess", label=r"NML, radius $3/\sqrt{n}$", linewidth=3)
+    line(errors, "network_excess", label="the network itself", color="k", ls="--")
+    line(leakages, "leakage", linewidth=3)
+    line(leakages, "fixed_leakage", label="NML, radius held at its first value")
     errors.set(title="Excess error", ylabel="error rate minus the best classifier's")
     leakages.set(title="Leakage, a lower estimate", ylabel="mean leakage (nats)")
     for panel in errors, leakages:

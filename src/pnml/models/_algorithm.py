@@ -92,14 +92,17 @@ class Algorithm:
                 warnings.warn_explicit(entry.message, entry.category, entry.filename, entry.lineno)
 
 
+def is_search(estimator: Any) -> bool:
+    return hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
+
+
 def final_step(estimator: Any) -> tuple[Any, str]:
     """The classifier inside any Pipelines and searches, and the keyword for its weights."""
     if isinstance(estimator, Pipeline):
         name, step = estimator.steps[-1]
         final, keyword = final_step(step)
         return final, f"{name}__{keyword}"
-    is_search = hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
-    if is_search and not isinstance(estimator, FrozenEstimator):
+    if is_search(estimator) and not isinstance(estimator, FrozenEstimator):
         return final_step(estimator.estimator)
     return estimator, "sample_weight"
 

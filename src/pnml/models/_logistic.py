@@ -16,6 +16,7 @@ from pnml._solvers.logistic.solver import Pairs, solve_pairs
 from pnml._solvers.logistic.sparse_product import LANES
 from pnml.models._base import Genie, Model, Refits, TrainingSet
 
+# Below this reach, the proof settles most pairs without a pass.
 _PROVABLE_REACH = 0.2
 
 

@@ -22,6 +22,7 @@ from pnml._solvers.logistic.softmax import log_probabilities
 
 # Below this many multiplications in a pass, single precision does not repay its compilation.
 _SINGLE_PRECISION_WORK = 2000
+# Below this many in forming the Hessian, a fit is slower with BLAS's threads.
 _THREADED_WORK = 1e10
 
 
@@ -91,9 +92,8 @@ def _fit(
     log_proba = log_probabilities(logits)
     curvature = kind(objective, log_proba)
     reach = skew = curvature.reach(objective)
-    if (
-        isinstance(curvature, ExactCurvature) and n_classes == 2 and reach < 1
-    ):  # else no proof holds
+    # Beyond a reach of 1, the proof that uses it would hardly ever hold.
+    if isinstance(curvature, ExactCurvature) and n_classes == 2 and reach < 1:
         skew = curvature.skew(objective, log_proba)
     # Rounding in the residuals adds up to about eps * reach * sqrt(sum of squared weights).
     noise = np.finfo(np.float32).eps * reach * np.linalg.norm(weights)

@@ -2,10 +2,12 @@
 
 import math
 
+from pnml._files.words import counted
+
 
 def count(number: int, noun: str = "") -> str:
     """Such as "1,200", "1 row" or "3 rows"."""
-    return f"{number:,} {noun}{'s' if noun and number != 1 else ''}".rstrip()
+    return counted(number, noun) if noun else f"{number:,}"
 
 
 def percent(share: float) -> str:
