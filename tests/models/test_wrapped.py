@@ -352,3 +352,15 @@ def test_estimator_checks():
     check_estimator(
         PNMLClassifier(LogisticRegression(tol=1e-12), train_weight=np.inf), on_skip=None
     )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_every_refit_of_a_search_drops_an_invalid_candidate():
+    X, y = np.random.default_rng(0).normal(size=(43, 2)), np.arange(40) % 2
+    X[:40, 0] += 10 * y  # so easy that candidates tie, and the first wins
+    X[40:, 0] = 5
+    with_invalid, valid = (
+        PNMLClassifier(GridSearchCV(GaussianNB(), {"var_smoothing": grid}, cv=2)).fit(X[:40], y)
+        for grid in ([-1e-3, 1e-9], [1e-9])
+    )
+    assert_allclose(with_invalid.assess(X[40:]).genie, valid.assess(X[40:]).genie, rtol=1e-12)

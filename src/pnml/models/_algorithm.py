@@ -48,6 +48,7 @@ class Algorithm:
         self._weight_keyword = final_step(estimator)[1]
         self._warned: set[tuple[type, str]] = set()
         self.holds_frozen_classifier = self._has_run = False
+        self._searches = any(map(is_search, _parts(self._estimator)))
         for part in _parts(self._estimator):
             if isinstance(part, FrozenEstimator):
                 self.holds_frozen_classifier |= is_classifier(part)
@@ -65,7 +66,8 @@ class Algorithm:
         weights = {self._weight_keyword: data.weights.copy()} if (data.weights != 1).any() else {}
         # With routing on, the keyword would be refused, and each step would need its own request.
         config = {"enable_metadata_routing": False} if weights else {}
-        if self._has_run:  # the parameters have not changed since they passed
+        # Parameters that passed once need no check, but a search relies on it to drop candidates.
+        if self._has_run and not self._searches:
             config["skip_parameter_validation"] = True
         X = as_rows(data.X, copy=True)  # a step with copy=False overwrites its input
         with self._convergence_warnings() as stopped_short, config_context(**config):
