@@ -102,7 +102,7 @@ def wrapped(name):
     X, y, new = rows[:400], y[:400].to_numpy(), rows[400 : 400 + n_new]
     fitted = PNMLClassifier(estimator).fit(X, y)
     difference = np.abs(fitted.assess(new).genie - bare_loop(estimator, X, y, new)).max()
-    times = in_turns(lambda: fitted.assess(new), lambda: bare_loop(estimator, X, y, new), rounds=7)
+    times = in_turns(lambda: fitted.assess(new), lambda: bare_loop(estimator, X, y, new), rounds=25)
     line(f"pALG, {name}, {n_new} rows", "a bare loop", *times, difference)
 
 
