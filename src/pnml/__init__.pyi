@@ -8,8 +8,8 @@ from ._core.exceptions import CoverageWarning as CoverageWarning
 from ._core.exceptions import SaturationWarning as SaturationWarning
 from ._core.region import RegionAssessment as RegionAssessment
 from ._core.regression import RegressionAssessment as RegressionAssessment
-from ._files.saving import load as load
-from ._files.saving import save as save
+from ._files.saved.archive import load as load
+from ._files.saved.archive import save as save
 from ._learners.assess import assess as assess
 from ._learners.classifier import PNMLClassifier as PNMLClassifier
 from ._learners.regressor import PNMLRegressor as PNMLRegressor

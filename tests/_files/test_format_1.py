@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pnml import load
-from pnml._files.saving_tree import ESTIMATORS, MODELS
+from pnml._files.saved.tree import ESTIMATORS, MODELS
 from tests._files.format_fixtures import CASES, FOLDER, answers, new_rows
 
 

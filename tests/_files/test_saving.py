@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pnml import PNMLClassifier, PNMLRegressor, TwiceUniversalClassifier, load, models, save
-from pnml._files import saving
+from pnml._files.saved import archive as saving
 from pnml.models import Kernel, Linear, Logistic, Multinomial, Submodel, Threshold
 from pnml.models._names import CLASSIFICATION_MODELS, REGRESSION_MODELS
 

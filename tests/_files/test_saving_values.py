@@ -17,8 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from pnml._files.saving import load_with_columns
-from pnml._files.saving_tree import from_tree, to_tree
+from pnml._files.saved.archive import load_with_columns
+from pnml._files.saved.tree import from_tree, to_tree
 from tests._files.format_fixtures import FOLDER
 
 PARIS = ZoneInfo("Europe/Paris")

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from pnml import TableClassifier, TableRegressor
-from pnml._tables.check import check_table
-from pnml._tables.layout import Layout
-from pnml._tables.separation import separating_columns, separation_findings
+from pnml._checks.check import check_table
+from pnml._checks.separation import separating_columns, separation_findings
+from pnml._features.layout import Layout
 from tests._tables.clinic import OUTCOME, RISK, TRAIN, patients
 
 pytestmark = pytest.mark.usefixtures("ten_folds", "short_search")

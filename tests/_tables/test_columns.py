@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from pnml import ColumnWarning, TableClassifier
-from pnml._tables.cells import amounts, categories, kind_of, range_text
-from pnml._tables.layout import Layout
+from pnml._features.cells import amounts, categories, kind_of, range_text
+from pnml._features.layout import Layout
 from pnml._tables.suspicions import column_suspicions
 from pnml._tables.task import infer_task
 from tests._tables.clinic import NEW, OUTCOME, TRAIN, TYPICAL, assert_same_answers, targets_for

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks.datasets import load
 from pnml import CoverageWarning, SaturationWarning, TableClassifier
-from pnml._tables.check import check_table
+from pnml._checks.check import check_table
 
 X = np.arange(1.0, 9)[:, None]
 MIXED = [0, 0, 1, 0, 1, 0, 1, 1]

@@ -5,6 +5,8 @@ from pathlib import Path
 import pandas as pd
 from rich.table import Table
 
+from pnml._checks.check import check_table
+from pnml._checks.findings import TableCheck
 from pnml._cli import messages
 from pnml._cli.messages import printable
 from pnml._cli.options import Answering, Learning, Reading
@@ -12,8 +14,6 @@ from pnml._cli.output import row_names, show, table_of, write_page
 from pnml._cli.paths import check_paths, check_report_name, report_notes, short_name, source_of
 from pnml._cli.training import ids_among, prepare
 from pnml._files.reading import Training
-from pnml._tables.check import check_table
-from pnml._tables.findings import TableCheck
 
 _SHOWN_COLUMNS = 40
 _SHOWN_SUSPECTS = 15
@@ -30,7 +30,7 @@ def check_file(
         check = check_table(estimator, training.features, training.target)
     heading, names = row_names(_ids(training))
     if page is not None:
-        from pnml.plot._report import check_page
+        from pnml._report import check_page
 
         notes = report_notes(train)
         source = short_name(train)

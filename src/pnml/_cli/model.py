@@ -11,13 +11,13 @@ from pnml._cli import messages
 from pnml._cli.options import Answering, Learning, Reading, ReadingNew
 from pnml._cli.paths import check_paths, new_source_of, source_of
 from pnml._cli.training import apply_options, is_model, prepare, without_ids
+from pnml._features import layout
 from pnml._files.reading import Training
-from pnml._files.saving import load_with_columns, save_with_columns
+from pnml._files.saved.archive import load_with_columns, save_with_columns
 from pnml._files.schema import UNNAMED, Column, Schema
 from pnml._files.source import STANDARD_STREAM, Source
 from pnml._files.words import fold
 from pnml._files.writing import TABLE_SUFFIXES
-from pnml._tables import layout
 
 
 @dataclass

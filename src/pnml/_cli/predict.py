@@ -21,7 +21,7 @@ from pnml._files.words import counted
 from pnml._files.writing import check_format, check_room
 
 if TYPE_CHECKING:
-    from pnml.plot._report import PredictReport
+    from pnml._report import PredictReport
 
 
 def predict_file(
@@ -82,7 +82,7 @@ def predict_file(
 
 
 def _start_report(model: Model, train: Path, new: Path, heading: str) -> PredictReport:
-    from pnml.plot._report import PredictReport
+    from pnml._report import PredictReport
 
     return PredictReport(
         model.estimator,

@@ -11,12 +11,12 @@ import pandas as pd
 from pnml import TableClassifier, TableRegressor
 from pnml._cli import messages
 from pnml._cli.options import Answering, Learning, Reading
+from pnml._features.layout import Layout
 from pnml._files import limits
 from pnml._files.reading import Training, read_training
-from pnml._files.saving import is_saved_model
+from pnml._files.saved.archive import is_saved_model
 from pnml._files.source import Source
 from pnml._files.words import counted, listing
-from pnml._tables.layout import Layout
 from pnml._tables.task import infer_task
 
 # All but the first are other tools' models, which the loader refuses in plain words.

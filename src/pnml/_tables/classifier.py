@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from pnml._core.arrays import BoolArray, FloatArray, LabelArray, Rows
 from pnml._core.assessment import Assessment, index_of, normalise
+from pnml._features.linear import Encoded
 from pnml._learners import inputs
 from pnml._learners.classifier import PNMLClassifier
 from pnml._tables import mixture
-from pnml._tables.encoding import Encoded
 from pnml._tables.estimator import TableEstimator
 from pnml._tables.joining import joined
 from pnml._tables.verdicts import TableAssessment, ambiguity, judged

@@ -16,13 +16,13 @@ from pnml._core.arrays import FloatArray, LabelArray, Rows
 from pnml._core.assessment import index_of
 from pnml._core.exceptions import ColumnWarning
 from pnml._core.threads import one_blas_thread
+from pnml._features.frames import as_frame, has_names, matched, named_columns
+from pnml._features.layout import Layout
+from pnml._features.linear import Encoded
 from pnml._learners import diagnostics, inputs
 from pnml._learners.fitting import all_or_nothing
-from pnml._tables.encoding import Encoded
 from pnml._tables.familiarity import Familiarity, folds, regret_threshold
-from pnml._tables.frames import as_frame, has_names, matched, named_columns
 from pnml._tables.joining import joined
-from pnml._tables.layout import Layout
 from pnml._tables.ranking import labelling_order
 from pnml._tables.reasons import unfamiliar_reasons
 from pnml._tables.suspicions import column_suspicions

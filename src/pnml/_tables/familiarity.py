@@ -7,9 +7,9 @@ import numpy as np
 from scipy import linalg
 
 from pnml._core.arrays import FloatArray, IntArray, LabelArray
+from pnml._features.layout import Cells
+from pnml._features.linear import Encoded, Encoder
 from pnml._tables.curves import total_variance
-from pnml._tables.encoding import Encoded, Encoder
-from pnml._tables.layout import Cells
 
 # Added to the variance of every direction before whitening. A standardised column has 1.
 _RIDGE = 0.3

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from pnml._core.arrays import FloatArray, Rows
 from pnml._core.assessment import index_of
 from pnml._core.regression import RegressionAssessment
+from pnml._features.linear import Encoded
 from pnml._learners.regressor import PNMLRegressor
 from pnml._learners.regressor_inputs import checked_targets
-from pnml._tables.encoding import Encoded
 from pnml._tables.estimator import TableEstimator
 from pnml._tables.joining import joined
 from pnml._tables.verdicts import TableRegressionAssessment, judged

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pnml._tables.cells import amounts
-from pnml._tables.layout import ID_NAME, Layout
+from pnml._features.cells import amounts
+from pnml._features.layout import ID_NAME, Layout
 
 _FEWEST_COUNTED = 20
 _FEWEST_NUMBERS = 10

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pnml._tables.cells import amounts, kind_of
+from pnml._features.cells import amounts, kind_of
 
 _MOST_CLASSES = 10
 _ROWS_PER_CLASS = 3

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 
 from pnml._core.arrays import FloatArray
+from pnml._features.linear import Encoded
 from pnml._tables.curves import Curves
-from pnml._tables.encoding import Encoded
 
 _POWERS = (-1.0, 3.0)
 _LONGEST_TAIL = 4.0  # standard deviations

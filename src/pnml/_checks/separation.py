@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pnml._checks.findings import Finding, listed
 from pnml._core.arrays import FloatArray, IntArray, LabelArray
+from pnml._features.layout import Cells, Layout
 from pnml._solvers.logistic.base_fit import fit_logistic
 from pnml._solvers.logistic.newton import SeparationError
-from pnml._tables.findings import Finding, listed
-from pnml._tables.layout import Cells, Layout
 
 # Fewer rows than this stand apart by chance all the time.
 _FEWEST_ROWS = 3

@@ -16,11 +16,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from pnml._core.arrays import FloatArray, LabelArray
+from pnml._report.page import MOST_PLOTTED_ROWS
 from pnml.plot import _canvas
 from pnml.plot._abstention import AbstentionDisplay
 from pnml.plot._regret_distribution import RegretDistributionDisplay
 from pnml.plot._reliability import ReliabilityDisplay, share_interval
-from pnml.plot._report.page import MOST_PLOTTED_ROWS
 
 _STYLE: Any = {
     # The browser draws the text, so it has every script's letters, and can search and zoom them.

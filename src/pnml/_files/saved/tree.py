@@ -16,7 +16,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from pnml._files.saving_values import BUILDERS, PLAIN_KINDS, take_apart
+from pnml._files.saved.values import BUILDERS, PLAIN_KINDS, take_apart
 from pnml.models._names import CLASSIFICATION_MODELS, REGRESSION_MODELS
 
 # Where each class is public. Saved files hold these names, so none may change or go.

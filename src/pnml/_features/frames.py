@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.utils import check_array
 
 from pnml._core.arrays import Rows
-from pnml._tables.layout import Layout
+from pnml._features.layout import Layout
 
 
 def as_frame(X: Rows) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pnml.plot._report import wording
+from pnml._report import wording
 
 # A browser is slow with many more, and nobody reads them.
 MOST_LISTED_ROWS = 200
@@ -25,7 +25,7 @@ def render(template: str, *, notes: Iterable[str], **values: Any) -> str:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("pnml.plot._report"),
+        loader=PackageLoader("pnml._report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

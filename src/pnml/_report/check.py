@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from pnml._tables.findings import TableCheck
-from pnml.plot._report import pictures
-from pnml.plot._report.page import MOST_LISTED_ROWS, render
-from pnml.plot._report.record import TrackRecord
-from pnml.plot._report.tally import Tally
+from pnml._checks.findings import TableCheck
+from pnml._report import pictures
+from pnml._report.page import MOST_LISTED_ROWS, render
+from pnml._report.record import TrackRecord
+from pnml._report.tally import Tally
 
 
 def check_page(

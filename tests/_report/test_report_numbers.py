@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pnml.plot._report import wording
-from pnml.plot._report.predict import is_shifted
-from pnml.plot._report.tally import Tally
+from pnml._report import wording
+from pnml._report.predict import is_shifted
+from pnml._report.tally import Tally
 
 
 @pytest.mark.parametrize("batch", [701, 6000])

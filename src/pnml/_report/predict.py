@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 from scipy.stats import betabinom
 
+from pnml._report import pictures
+from pnml._report.page import render
+from pnml._report.record import TrackRecord
+from pnml._report.tally import VERDICTS, Tally
 from pnml._tables.classifier import TableClassifier
 from pnml._tables.regressor import TableRegressor
-from pnml.plot._report import pictures
-from pnml.plot._report.page import render
-from pnml.plot._report.record import TrackRecord
-from pnml.plot._report.tally import VERDICTS, Tally
 
 # How seldom chance alone may make the page say that the new rows differ from the training rows.
 _SHIFT_SIGNIFICANCE = 0.01

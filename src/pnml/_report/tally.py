@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pnml.plot._report.page import MOST_LISTED_ROWS, MOST_PLOTTED_ROWS
+from pnml._report.page import MOST_LISTED_ROWS, MOST_PLOTTED_ROWS
 
 VERDICTS = ("ok", "ambiguous", "unfamiliar")
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pnml._core.arrays import FloatArray, IntArray
-from pnml._tables.cells import Kind, amounts, categories, kind_of
+from pnml._features.cells import Kind, amounts, categories, kind_of
 
 UNSEEN = -1
 _LARGEST = 1e100  # squares of larger values overflow

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
-from pnml._tables.layout import Cells
+from pnml._features.layout import Cells
 
 # Values that agree to this share of their size differ by rounding only.
 _SAME_IN_TRAINING, _SAME_AS_CONSTANT = 1e-12, 1e-7

@@ -13,8 +13,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 import numpy as np
 
 from pnml._files.atomic import atomic_write
-from pnml._files.saving_tree import ESTIMATORS, UnknownNameError, from_tree, to_tree
-from pnml._files.saving_values import PLAIN_KINDS
+from pnml._files.saved.tree import ESTIMATORS, UnknownNameError, from_tree, to_tree
+from pnml._files.saved.values import PLAIN_KINDS
 
 FORMAT = 1
 MAX_BYTES = 4 * 2**30

@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone, is_classifier
 
+from pnml._checks.comparison import compare
+from pnml._checks.findings import Finding, TableCheck, listed
+from pnml._checks.separation import separating_columns, separation_findings
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray, Rows
 from pnml._core.threads import one_blas_thread
-from pnml._tables.cells import as_text, range_text
-from pnml._tables.comparison import compare
-from pnml._tables.findings import Finding, TableCheck, listed
-from pnml._tables.separation import separating_columns, separation_findings
+from pnml._features.cells import as_text, range_text
 from pnml._tables.suspicions import column_suspicions
 
 # A label is suspect if another has these odds against it, and its class is this much less

@@ -8,7 +8,7 @@ import numpy as np
 
 from pnml._core.arrays import LabelArray
 from pnml._core.assessment import label_positions
-from pnml.plot._report import pictures
+from pnml._report import pictures
 
 
 class ClassRecord(NamedTuple):

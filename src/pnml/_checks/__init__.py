@@ -1,0 +1,1 @@
+"""Findings about a training table: whether a model fitted to it can be trusted."""

@@ -1,0 +1,1 @@
+"""Saved models: writing the present format, and reading every format there has been."""
