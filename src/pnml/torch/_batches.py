@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 
 from pnml._core.arrays import LabelArray
 from pnml._learners.inputs import checked_labels
+from pnml.torch._loaders import as_loader, is_reordered, is_torch
 
 _LABEL_KEYS = ("labels", "label")
 
@@ -31,15 +32,15 @@ class Sample(NamedTuple):
 
 def batches(inputs: Any, size: int) -> Iterator[Batch]:
     """Slices of rows in memory, or the batches of a loader or iterator as they come."""
-    if _is_torch(inputs, "Dataset"):
-        inputs = _loader(inputs, size)
+    if is_torch(inputs, "Dataset", "DataLoader"):
+        inputs = as_loader(inputs, size)
     stream: Iterator[Batch]
     if is_stream(inputs):
         stream = map(_unpacked, inputs)
     else:
-        whole = _unpacked(inputs) if isinstance(inputs, Mapping) else Batch(inputs)
-        parts = (slice(start, start + size) for start in range(0, count_rows(whole.inputs), size))
-        stream = (Batch(*(take(side, part) for side in whole)) for part in parts)
+        # A slice of a Hugging Face dataset is a dict of columns, which may hold the labels.
+        starts = range(0, count_rows(inputs), size)
+        stream = (_labelled(take(inputs, slice(start, start + size))) for start in starts)
     empty = True
     for batch in stream:
         if count_rows(batch.inputs):
@@ -72,7 +73,7 @@ def count_rows(inputs: Any) -> int:
 
 def expected_rows(inputs: Any) -> int | None:
     """How many rows `batches` will give, where that is known beforehand."""
-    if _is_torch(inputs, "DataLoader"):
+    if is_torch(inputs, "DataLoader"):
         inputs = inputs.dataset
     if isinstance(inputs, Mapping):
         return count_rows(inputs)
@@ -83,16 +84,6 @@ def take(inputs: Any, rows: Any) -> Any:
     if isinstance(inputs, Mapping):
         return {name: take(value, rows) for name, value in inputs.items()}
     return None if inputs is None else getattr(inputs, "iloc", inputs)[rows]
-
-
-def is_reordered(inputs: Any) -> bool:
-    """Whether a loader gives anything but its dataset's rows, all and in order."""
-    if not _is_torch(inputs, "DataLoader"):
-        return False
-    shufflers = "RandomSampler", "SubsetRandomSampler", "WeightedRandomSampler"
-    sampler = getattr(inputs.batch_sampler, "sampler", inputs.sampler)
-    shuffles = _is_torch(sampler, *shufflers) or getattr(sampler, "shuffle", False)
-    return bool(shuffles or getattr(inputs.batch_sampler, "drop_last", False))
 
 
 def training_labels(inputs: Any, carried: list[Any], y: Any, n_rows: int) -> LabelArray:
@@ -106,12 +97,14 @@ def training_labels(inputs: Any, carried: list[Any], y: Any, n_rows: int) -> Lab
     assert labels is not None
     if len(labels) != n_rows:
         raise ValueError(f"The inputs have {n_rows} rows, but there are {len(labels)} labels.")
-    if y is not None and is_reordered(inputs):
+    if y is None or (found is not None and _same_grouping(found, labels)):
+        return labels.copy()
+    if is_reordered(inputs):
         raise ValueError(
-            "The loader shuffles, so y cannot be matched to its rows. Let it give "
-            "(inputs, labels) and leave y out, or set shuffle=False."
+            "The loader shuffles, reorders or drops rows, so y cannot be matched to them. Let it "
+            "give (inputs, labels) and leave y out, or use a loader with no shuffle or sampler."
         )
-    if y is not None and found is not None and not _same_grouping(found, labels):
+    if found is not None:
         raise ValueError("y disagrees with the labels in the batches. Give only one of the two.")
     return labels.copy()
 
@@ -130,6 +123,12 @@ def drawn_rows(stream: Iterable[Batch], size: int, random_state: Any) -> Sample:
         seen += len(keys)
         labels.append(batch.labels)
     return Sample({position: row for _, position, row in kept}, seen, labels)
+
+
+def is_text(inputs: Any) -> bool:
+    """Whether a batch is a list or a column of texts."""
+    is_column = isinstance(inputs, list | tuple) or getattr(inputs, "ndim", None) == 1
+    return is_column and isinstance(next(iter(inputs), None), str)
 
 
 def is_tensor(value: Any) -> bool:
@@ -157,28 +156,29 @@ def _same_grouping(codes: LabelArray, names: LabelArray) -> bool:
     return len(pairs) == len(np.unique(codes)) == len(np.unique(names))
 
 
+def _labelled(inputs: Any) -> Batch:
+    """The inputs apart from the labels that a dict of them may hold."""
+    if not isinstance(inputs, Mapping):
+        return Batch(inputs)
+    labels = next((inputs[key] for key in _LABEL_KEYS if key in inputs), None)
+    return Batch({key: inputs[key] for key in inputs if key not in _LABEL_KEYS}, labels)
+
+
 def _unpacked(batch: Any) -> Batch:
-    if isinstance(batch, Mapping):
-        labels = next((batch[key] for key in _LABEL_KEYS if key in batch), None)
-        return Batch({key: batch[key] for key in batch if key not in _LABEL_KEYS}, labels)
     is_sequence = isinstance(batch, list | tuple) and len(batch) > 0
     if not is_sequence or isinstance(batch[0], str):
-        return Batch(batch)
+        return _labelled(batch)
+    if len(batch) == 1:
+        return _labelled(batch[0])
     if len(batch) > 2:
         raise ValueError(
             f"A batch has {len(batch)} parts; it must be inputs or (inputs, labels). Give a "
             "network's several arguments as a dict."
         )
-    return Batch(*batch)
-
-
-def _is_torch(value: Any, *kinds: str) -> bool:
-    data = sys.modules.get("torch.utils.data")
-    return data is not None and isinstance(value, tuple(getattr(data, kind) for kind in kinds))
-
-
-def _loader(dataset: Any, size: int) -> Any:
-    import torch
-
-    # A loader draws a seed each time that it is read, by default from the caller's stream.
-    return torch.utils.data.DataLoader(dataset, batch_size=size, generator=torch.Generator())
+    inputs, labels = batch
+    if hasattr(labels, "shape") and labels.shape and len(labels) != count_rows(inputs):
+        raise ValueError(
+            f"A batch has {count_rows(inputs)} inputs and {len(labels)} labels. If each row is a "
+            "list, make it a tensor: default_collate joins lists by position, and not by row."
+        )
+    return Batch(inputs, labels)

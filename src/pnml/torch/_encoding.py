@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 
 from pnml._core.arrays import FloatArray, LabelArray
-from pnml.torch._batches import Batch, batches, count_rows, is_tensor, to_numpy
+from pnml.torch._batches import Batch, batches, count_rows, is_tensor, is_text, to_numpy
 
 Encode = Callable[[Any], Any]
 
 _NO_ENCODER = "With no encoder (give a loaded model its own with set_params), the inputs"
 
 
-def make_encoder(encoder: Any, head: str | None) -> Encode | None:
-    """A function that embeds one batch, and changes no network of the caller's."""
+def make_encoder(encoder: Any, head: str | None, width: int | None = None) -> Encode | None:
+    """A function that embeds one batch, and changes no network of the caller's.
+
+    `width` is that of the embeddings in a fit that the encoder is to serve.
+    """
     if encoder is not None and not callable(encoder):
         raise TypeError(f"encoder must be a module, a function or None, not {type(encoder)}.")
     if head is not None and not isinstance(head, str):
@@ -24,12 +27,13 @@ def make_encoder(encoder: Any, head: str | None) -> Encode | None:
     if encoder is not None and sys.modules.get("torch") is not None:
         from torch import nn
 
-        from pnml.torch._module_encoder import ModuleEncoder, call_guarded
+        from pnml.torch._function_encoder import call_guarded
+        from pnml.torch._module_encoder import ModuleEncoder
 
         if isinstance(encoder, nn.Module):
-            return ModuleEncoder(encoder, head)
+            return ModuleEncoder(encoder, head, width)
         if isinstance(getattr(encoder, "__self__", None), nn.Module):
-            return ModuleEncoder(encoder.__self__, head, encoder.__name__)
+            return ModuleEncoder(encoder.__self__, head, width, encoder.__name__)
         encoder = partial(call_guarded, encoder)
     if head is not None:
         raise ValueError(f"head={head!r} names a layer, so the encoder must be a PyTorch module.")
@@ -63,7 +67,8 @@ def embedded(
         if encode is None:
             rows = _as_matrix(given, _NO_ENCODER)
         else:
-            rows = _encoded(encode, given.tolist() if _is_text_column(given) else given)
+            is_text_column = hasattr(given, "tolist") and is_text(given)
+            rows = _encoded(encode, given.tolist() if is_text_column else given)
         width = width or rows.shape[1]
         if rows.shape[1] != width:
             raise ValueError(
@@ -75,10 +80,6 @@ def embedded(
             raise ValueError(f"The embedding of row {done + finite.argmin()} has NaN or infinity.")
         done += len(rows)
         yield Batch(rows, batch.labels)
-
-
-def _is_text_column(inputs: Any) -> bool:
-    return hasattr(inputs, "tolist") and inputs.ndim == 1 and isinstance(next(iter(inputs)), str)
 
 
 def _encoded(encode: Encode, inputs: Any) -> FloatArray:

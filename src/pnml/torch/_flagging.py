@@ -12,7 +12,7 @@ from pnml._core.arrays import BoolArray
 from pnml._core.assessment import Assessment
 from pnml._learners.assessing import AssessingClassifier
 from pnml._learners.diagnostics import warn
-from pnml.torch._batches import is_reordered
+from pnml.torch._loaders import is_reordered
 
 
 class FlaggingClassifier(AssessingClassifier):
@@ -28,8 +28,8 @@ class FlaggingClassifier(AssessingClassifier):
         """Probabilities, genie and regret for each input, in the order that they come."""
         if is_reordered(inputs):
             warn(
-                "The loader shuffles or drops rows, so the results will not line up with its "
-                "dataset. Set shuffle=False and drop_last=False.",
+                "The loader shuffles, reorders or drops rows, so the results will not line up "
+                "with its dataset. Use no shuffle, sampler or drop_last.",
                 UserWarning,
             )
         return self._assess(inputs)

@@ -169,7 +169,8 @@ class LastLayerPNML(FlaggingClassifier):
         """Set parameters. `encoder` and `head` act at once, to give a loaded model its network."""
         if hasattr(self, "_encode") and params.keys() & {"encoder", "head"}:
             encoder, head = params.get("encoder", self.encoder), params.get("head", self.head)
-            self._encode = make_encoder(encoder, None if encoder is None else head)
+            width = self._head.embeddings.shape[1]
+            self._encode = make_encoder(encoder, None if encoder is None else head, width)
         super().set_params(**params)
         return self
 

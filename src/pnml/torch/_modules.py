@@ -13,6 +13,8 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError("Networks need PyTorch: pip install 'pnml[torch]'.") from error
 from torch import Tensor, nn
 
+from pnml.torch._batches import is_text
+
 
 def private_copy(network: nn.Module) -> nn.Module:
     """A copy in evaluation mode, on the same device, that nothing else holds.
@@ -30,7 +32,18 @@ def private_copy(network: nn.Module) -> nn.Module:
     for module in copy.modules():
         if isinstance(module, nn.RNNBase):
             module.flatten_parameters()
+        elif isinstance(module, nn.Embedding | nn.EmbeddingBag):
+            module.sparse = False  # the same gradients, in a form that can be stacked
+        elif isinstance(module, nn.DataParallel):
+            module.device_ids = []  # run in this thread, where the weights are
     return copy
+
+
+def unwrapped(network: nn.Module) -> nn.Module:
+    """The network inside any wrappers that share its work among devices."""
+    while isinstance(network, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        network = network.module
+    return network
 
 
 def placed(inputs: Any, network: nn.Module) -> Any:
@@ -39,7 +52,9 @@ def placed(inputs: Any, network: nn.Module) -> Any:
     They are copies, since a layer such as ``ReLU(inplace=True)`` writes to its input.
     """
     if isinstance(inputs, Mapping):
-        return {name: placed(value, network) for name, value in inputs.items()}
+        # A tokenised dataset keeps its texts beside their tokens.
+        numbers = {name: value for name, value in inputs.items() if not is_text(value)} or inputs
+        return {name: placed(value, network) for name, value in numbers.items()}
     if isinstance(inputs, list | tuple) and isinstance(inputs[0], Tensor):
         inputs = torch.stack(inputs)
     if not isinstance(inputs, Tensor):
@@ -59,6 +74,13 @@ def placed(inputs: Any, network: nn.Module) -> Any:
     weights = next((tensor for tensor in _tensors(network) if tensor.is_floating_point()), inputs)
     dtype = weights.dtype if inputs.is_floating_point() else inputs.dtype
     return inputs.detach().to(weights.device, dtype, copy=True)
+
+
+def logits_of(output: Any) -> Any:
+    """A network's output itself, or the entry ``logits`` of a Hugging Face model's."""
+    if isinstance(output, Mapping):
+        return output.get("logits", output)
+    return getattr(output, "logits", output)
 
 
 def as_arguments(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

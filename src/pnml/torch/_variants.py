@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pnml.torch._modules import as_arguments, placed, private_copy
+from pnml.torch._modules import as_arguments, logits_of, placed, private_copy, unwrapped
 
 # isort: split
 import torch
@@ -32,7 +32,7 @@ class Variants:
     def __init__(self, network: Any, sample: Any) -> None:
         if not isinstance(network, nn.Module) or isinstance(network, torch.jit.ScriptModule):
             raise TypeError(f"network must be a torch.nn.Module, not scripted: {type(network)}.")
-        self.network = private_copy(network)
+        self.network = private_copy(unwrapped(network))
         if next(self.network.parameters(), torch.empty(0)).element_size() < 4:
             self.network.float()  # small steps would round away
         for module in self.network.modules():
@@ -78,8 +78,7 @@ class Variants:
 
     def _forward(self, weights: Weights, inputs: Any) -> Tensor:
         args, kwargs = as_arguments(_cloned(inputs))
-        output = torch.func.functional_call(self.network, weights, args, kwargs)
-        logits = getattr(output, "logits", output)
+        logits = logits_of(torch.func.functional_call(self.network, weights, args, kwargs))
         if not isinstance(logits, Tensor):
             raise TypeError(f"The network returned a {type(logits).__name__}, not logits.")
         if logits.ndim > 2 or logits.numel() % (n_rows := count_rows(inputs)):
