@@ -5,13 +5,13 @@ from abc import abstractmethod
 from numbers import Integral, Real
 from typing import Any, Self
 
-import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from pnml._core.arrays import BoolArray
 from pnml._core.assessment import Assessment
 from pnml._learners.assessing import AssessingClassifier
 from pnml._learners.diagnostics import warn
+from pnml._validation.thresholds import false_alarm_threshold, fewest_scores
 from pnml.torch._loaders import is_reordered
 
 
@@ -51,14 +51,13 @@ class FlaggingClassifier(AssessingClassifier):
             raise ValueError(
                 f"false_alarm_rate must lie between 0 and 1, such as 0.05: {false_alarm_rate!r}."
             )
-        regret = np.sort(self._assess(inputs).regret)
-        rank = math.floor(false_alarm_rate * (len(regret) + 1) + 1e-9)
-        if rank < 1:
+        regret, needed = self._assess(inputs).regret, fewest_scores(false_alarm_rate)
+        if len(regret) < needed:
             raise ValueError(
-                f"A false-alarm rate of {false_alarm_rate:g} needs at least "
-                f"{math.ceil(1 / false_alarm_rate - 1 - 1e-9)} held-out inputs, not {len(regret)}."
+                f"A false-alarm rate of {false_alarm_rate:g} needs at least {needed} held-out "
+                f"inputs, not {len(regret)}."
             )
-        self.threshold_ = float(regret[-min(rank, len(regret))])
+        self.threshold_ = false_alarm_threshold(regret, false_alarm_rate, at_most=True)
         return self
 
     def flag(self, inputs: Any) -> BoolArray:
