@@ -1,7 +1,7 @@
 """The files in format_1/, each with the answers that its estimator gave before it was saved.
 
-``python -m tests._files.format_fixtures`` writes those that are missing. It never replaces one:
-they stand for files that users hold.
+``python -m tests._files.format_fixtures`` writes those that are missing. They stand for files that
+users hold, so it never replaces one, and it runs only with the release that wrote format 1.
 """
 
 import json
@@ -21,6 +21,8 @@ from pnml import (
     models,
 )
 from pnml.torch import LastLayerPNML
+from tests._files import table_fixtures
+from tests.first_release import require_first_release
 
 FOLDER = Path(__file__).with_name("format_1")
 
@@ -100,6 +102,8 @@ def answers(estimator, rows):
 
 
 def main():
+    require_first_release()
+    table_fixtures.write_missing()
     for name, case in CASES.items():
         path = FOLDER / f"{name}.pnml"
         if not path.exists():
