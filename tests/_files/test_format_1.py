@@ -30,7 +30,9 @@ def test_a_fixture_answers_as_recorded(name):
 def test_a_table_estimator_answers_as_recorded(name):
     given = tables.answers(load(tables.FOLDER / f"{name}.pnml"), tables.new_rows(name))
     for key, values in recorded(tables.FOLDER, name).items():
-        assert given[key] == pytest.approx(values, abs=TOLERANCE, rel=TOLERANCE), key
+        is_rounded = values and isinstance(values[0], float)
+        expected = pytest.approx(values, abs=TOLERANCE, rel=TOLERANCE) if is_rounded else values
+        assert given[key] == expected, key
 
 
 @pytest.mark.parametrize("name", tables.COMMANDS)
