@@ -1,0 +1,13 @@
+"""One kernel for a raw table, learned from the labels and then frozen.
+
+With s the standardised columns, z the same with skew and long tails tamed, and r their ramps:
+
+    k(x, x') = a0 * sum_j w_j s_j s'_j                           straight
+             + a1 * sum_j w_j z_j z'_j                           tamed
+             + a2 * sum_j w_j <r_j, r'_j>                        additive curves
+             + a3 * Matern32(sqrt(g * sum_j w_j (z_j - z'_j)^2)) interactions
+             + b * [x and x' are of one group]
+
+Categories, two-valued columns and gaps enter every part as flags. The features use no labels. The
+relevances w, the amplitudes and g maximise a Gaussian marginal likelihood under a log-normal prior.
+"""

@@ -1,0 +1,114 @@
+"""Choosing a table's kernel by marginal likelihood."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg, optimize
+
+from pnml._core.arrays import FloatArray, IntArray
+from pnml._features.kernel.columns import ColumnFeatures
+from pnml._features.kernel.function import TableKernel
+from pnml._features.kernel.likelihood import LabelledBlock, negative_log_likelihood
+from pnml._features.kernel.prior import Hyperparameters
+from pnml._features.kernel.sampling import sample, sample_in_groups
+from pnml._features.layout import Cells
+
+# A block's cost is cubic in its rows, so a large table is seen as a few independent blocks.
+_BLOCK_ROWS, _MOST_BLOCKS = 800, 4
+MOST_EVALUATIONS = 30
+_ENOUGH = 0.03  # the search stops at a step that gains about this many nats
+
+
+def learn_kernel(
+    cells: Cells,
+    targets: FloatArray,
+    *,
+    trust: float = 1.0,
+    counts: IntArray | None = None,
+    groups: IntArray | None = None,
+    on_step: Callable[[], object] = lambda: None,
+) -> TableKernel:
+    """The kernel under which the targets are likeliest, given the prior.
+
+    Parameters
+    ----------
+    cells : the distinct training rows.
+    targets : of shape (rows,) or (rows, outputs), centred, with a mean variance of 1.
+    trust : multiplies the log-likelihood. At 0 the kernel is the prior's, and costs nothing.
+    counts : a row that counts c times has 1 / c of the noise.
+    groups : numbered from 0. If rows share a group, or their counts differ, each group gets an
+        effect of its own. What only that can explain then teaches the kernel nothing.
+    on_step : called after each of about `MOST_EVALUATIONS` evaluations.
+    """
+    n_rows = len(targets)
+    counts = np.ones(n_rows, dtype=np.intp) if counts is None else counts
+    groups = np.arange(n_rows) if groups is None else groups
+    has_groups = bool(np.bincount(groups).max() > 1 or counts.min() < counts.max())
+    typical_count = float(1 / np.mean(1 / counts))
+
+    columns = ColumnFeatures.fit(cells)
+    chosen = sample_in_groups(groups, _BLOCK_ROWS * _MOST_BLOCKS)
+    features = columns.of(cells.take(chosen))
+    hyperparameters = Hyperparameters(columns, features, has_groups)
+    coordinates: FloatArray = np.zeros(hyperparameters.size)
+    if trust > 0:
+        n_blocks = max(1, round(len(chosen) / _BLOCK_ROWS + 0.25))
+        parts = np.array_split(chosen, n_blocks), np.array_split(features, n_blocks)
+        blocks = [
+            LabelledBlock(
+                features=block_features,
+                targets=targets.reshape(n_rows, -1)[rows],
+                noise_shares=typical_count / counts[rows],
+                same_group=groups[rows, None] == groups[rows] if has_groups else None,
+            )
+            for rows, block_features in zip(*parts, strict=True)
+        ]
+        coordinates = _most_probable(hyperparameters, blocks, trust, on_step)
+    return hyperparameters.kernel(coordinates, typical_count)
+
+
+def linear_kernel(cells: Cells) -> TableKernel:
+    """The kernel of a linear model on the standardised numbers and the flags, with variance 1."""
+    columns = ColumnFeatures.fit(cells, curves=False)
+    variances = columns.of(cells.take(sample(len(cells.amounts), _BLOCK_ROWS))).var(axis=0)
+    weight = 1 / (variances.sum() or 1.0)
+    return TableKernel(
+        columns=columns,
+        weights=np.full(len(variances), weight),
+        joint_weights=np.empty(0),
+        joint_variance=0.0,
+        group_variance=0.0,
+        unknown_variances=weight * np.bincount(columns.sources, variances, columns.n_columns),
+        relevances=1.0 * np.isin(np.arange(columns.n_columns), columns.sources),
+        noise=1.0,
+        n_tuned=0.0,
+    )
+
+
+def _most_probable(
+    hyperparameters: Hyperparameters,
+    blocks: list[LabelledBlock],
+    trust: float,
+    on_step: Callable[[], object],
+) -> FloatArray:
+    def objective(coordinates: FloatArray) -> tuple[float, FloatArray]:
+        on_step()
+        value, gradient = float(coordinates @ coordinates) / 2, coordinates.copy()
+        for block in blocks:
+            try:
+                loss, slopes = negative_log_likelihood(
+                    block, hyperparameters.variances(coordinates)
+                )
+            except linalg.LinAlgError:  # a wild step, from which the line search backs off
+                return 1e9, coordinates
+            value += trust * loss
+            gradient += trust * hyperparameters.gradient(coordinates, slopes)
+        return value, gradient
+
+    n_rows = sum(len(block.targets) for block in blocks)
+    options = {"maxfun": MOST_EVALUATIONS, "ftol": _ENOUGH / n_rows}
+    start = np.zeros(hyperparameters.size)
+    best: FloatArray = optimize.minimize(
+        objective, start, jac=True, method="L-BFGS-B", options=options
+    ).x
+    return best
