@@ -8,7 +8,7 @@ import pytest
 import typer.main
 
 from pnml._cli.commands import app
-from pnml._files import limits
+from pnml._files.tables import limits
 from pnml._files.words import GAPS_AMONG_QUANTITIES
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -11,7 +11,7 @@ import pytest
 
 from pnml import TableClassifier
 from pnml._cli import scoring
-from pnml._files import blocks, limits, writing
+from pnml._files.tables import blocks, limits, writing
 
 PNML = [sys.executable, "-m", "pnml"]
 BOTH = "predict train.csv new.csv --target outcome"

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from pnml import PNMLClassifier, TableClassifier, TableRegressor, load, save
 from pnml._cli import scoring
-from pnml._files import blocks
+from pnml._files.tables import blocks
 
 COLUMNS = ["age", "albumin", "site"]
 

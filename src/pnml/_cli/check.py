@@ -13,7 +13,7 @@ from pnml._cli.options import Answering, Learning, Reading
 from pnml._cli.output import row_names, show, table_of, write_page
 from pnml._cli.paths import check_paths, check_report_name, report_notes, short_name, source_of
 from pnml._cli.training import ids_among, prepare
-from pnml._files.reading import Training
+from pnml._files.tables.reading import Training
 
 _SHOWN_COLUMNS = 40
 _SHOWN_SUSPECTS = 15
@@ -43,7 +43,7 @@ def _ids(training: Training) -> pd.DataFrame:
     """The columns in --id, or else those that only name the rows."""
     if len(training.ids.columns):
         return training.ids
-    found = training.features[ids_among(training.features)]
+    found = training.features[ids_among(training.schema.columns)]
     return found.convert_dtypes()  # 7, and not 7.0
 
 

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from pnml._cli import messages
-from pnml._cli.model import Model
+from pnml._cli.model import FileModel
 from pnml._cli.scoring import Scored, Scoring, score
-from pnml._files import blocks, parquet
-from pnml._files.reading import Plan, plan_new
-from pnml._files.source import Source
-from pnml._files.values import Converter
+from pnml._files.tables import blocks, parquet
+from pnml._files.tables.reading import Plan, plan_new
+from pnml._files.tables.source import Source
+from pnml._files.tables.values import Converter
 
 _CONNECT_SECONDS = 10
 
@@ -27,7 +27,7 @@ _CONNECT_SECONDS = 10
 class _Job:
     """What each worker is sent once."""
 
-    model: Model
+    model: FileModel
     plan: Plan
     block_rows: int
 
@@ -58,7 +58,7 @@ def connect(address: str, new: Path) -> Iterator[Any]:
 
 
 @contextmanager
-def score_there(client: Any, model: Model, source: Source, ids: list[str]) -> Iterator[Scoring]:
+def score_there(client: Any, model: FileModel, source: Source, ids: list[str]) -> Iterator[Scoring]:
     names, pieces = parquet.survey(source, rows=blocks.PIECE_ROWS)
     plan = plan_new(source, model.schema, names, ids)
     if not pieces:
@@ -101,7 +101,7 @@ def _score_piece(job: _Job, piece: parquet.Piece) -> tuple[list[Scored], list[st
     """Runs on a worker. Returns the results, the reader's notes and the warnings."""
     notes: list[str] = []
     plan = replace(job.plan, source=replace(job.plan.source, say=notes.append))
-    converter = Converter(plan.source, None, training=False)
+    converter = Converter(plan.source, None, plan.notations, training=False)
     scored: list[Scored] = []
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always", UserWarning)

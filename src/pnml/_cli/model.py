@@ -11,17 +11,17 @@ from pnml._cli import messages
 from pnml._cli.options import Answering, Learning, Reading, ReadingNew
 from pnml._cli.paths import check_paths, new_source_of, source_of
 from pnml._cli.training import apply_options, is_model, prepare, without_ids
-from pnml._features import layout
-from pnml._files.reading import Training
+from pnml._features.layout import Column
 from pnml._files.saved.archive import load_with_columns, save_with_columns
-from pnml._files.schema import UNNAMED, Column, Schema
-from pnml._files.source import STANDARD_STREAM, Source
+from pnml._files.tables.reading import Training
+from pnml._files.tables.schema import UNNAMED, Schema
+from pnml._files.tables.source import STANDARD_STREAM, Source
+from pnml._files.tables.writing import TABLE_SUFFIXES
 from pnml._files.words import fold
-from pnml._files.writing import TABLE_SUFFIXES
 
 
 @dataclass
-class Model:
+class FileModel:
     """The fit waits in `pending`, so that a fault in the new rows' file can show before it."""
 
     estimator: Any
@@ -58,7 +58,7 @@ def model_and_source(
     answering: Answering,
     reading: Reading,
     reading_new: ReadingNew,
-) -> tuple[Model, Source]:
+) -> tuple[FileModel, Source]:
     """Read or load, whichever `train` calls for, and say how `new` is to be read."""
     if is_model(new):
         raise ValueError(f"{new}: a saved model comes first, and the new rows second.")
@@ -73,17 +73,17 @@ def model_and_source(
 
 def _from_table(
     source: Source, learning: Learning, answering: Answering, reading: Reading
-) -> Model:
+) -> FileModel:
     estimator, training = prepare(source, learning, answering, reading)
     training = without_ids(source, training)
-    return Model(estimator, training.schema, training)
+    return FileModel(estimator, training.schema, training)
 
 
-def _load(path: Path, learning: Learning, answering: Answering) -> Model:
+def _load(path: Path, learning: Learning, answering: Answering) -> FileModel:
     with messages.progress("Loading"):
         estimator, stored = load_with_columns(path)
     try:
-        schema = _schema_of(estimator) if stored is None else Schema.from_json(stored)
+        schema = _schema_of(estimator, stored)
     except ValueError as error:
         raise ValueError(f"{path}: {error}.") from error
     if learning.target and fold(learning.target) == fold(schema.target or learning.target):
@@ -95,34 +95,21 @@ def _load(path: Path, learning: Learning, answering: Answering) -> Model:
     apply_options(answering, estimator)
     if "progress" in estimator.get_params(deep=False):
         estimator.set_params(progress=False)
-    return Model(estimator, schema)
+    return FileModel(estimator, schema)
 
 
-def _schema_of(estimator: Any) -> Schema:
-    """How to read rows for a model that was saved from Python."""
-    named = hasattr(estimator, "feature_names_in_")
+def _schema_of(estimator: Any, stored: Any) -> Schema:
+    """How to read rows for a saved model. One that was saved from Python has nothing `stored`."""
     if isinstance(estimator, TableClassifier | TableRegressor):
         known = estimator._layout.columns
-        ids = tuple(column.name for column in known if named and column.kind == "id")
-        columns = [_column_of(column) for column in known if column.name not in ids]
     elif hasattr(estimator, "n_features_in_"):
-        names = estimator.feature_names_in_ if named else [UNNAMED] * estimator.n_features_in_
-        ids, columns = (), [Column(name=name, kind="number") for name in names]
+        names = getattr(estimator, "feature_names_in_", [UNNAMED] * estimator.n_features_in_)
+        known = [Column(position, name, "number") for position, name in enumerate(names)]
     else:
         raise ValueError("this model does not take rows of a table. Use it from Python")
-    if not named:
-        columns = [replace(column, name=UNNAMED) for column in columns]
-    return Schema(columns=tuple(columns), ids=ids)
-
-
-def _column_of(column: layout.Column) -> Column:
-    if column.kind == "duration":
-        raise ValueError(
-            f"its column {column.name!r} holds durations, which table files do not. "
-            "Use it from Python, or fit it again with that column as numbers"
-        )
-    if column.kind == "number" or column.kind == "date":
-        return Column(name=column.name, kind=column.kind)
-    levels = tuple(level for level in column.levels if level is not None)
-    case_counts = len({fold(level) for level in levels}) < len(levels)
-    return Column(name=column.name, kind="text", categories=levels, as_typed=case_counts)
+    if not hasattr(estimator, "feature_names_in_"):
+        return Schema(columns=tuple(column._replace(name=UNNAMED) for column in known))
+    columns = tuple(column for column in known if column.kind != "id")
+    if stored is not None:
+        return Schema.from_json(stored, columns)
+    return Schema(columns=columns, ids=tuple(c.name for c in known if c.kind == "id"))

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 
-class Task(StrEnum):
+class TaskChoice(StrEnum):
     classification = "classification"
     regression = "regression"
 
@@ -19,6 +20,11 @@ class Task(StrEnum):
 class DateOrder(StrEnum):
     day_first = "day-first"
     month_first = "month-first"
+
+
+class LineBreaks(StrEnum):
+    keep = "keep"
+    split = "split"
 
 
 def _share(text: str) -> float:
@@ -70,6 +76,13 @@ def _decimal(text: str) -> str:
     return text
 
 
+def _rows(text: str) -> slice:
+    ends = re.fullmatch(r"([1-9][0-9]{0,11})?:([1-9][0-9]{0,11})?", text)
+    if not ends or (all(ends.groups()) and int(ends[1]) > int(ends[2])):
+        raise BadParameter("give the first and the last row as 4:60, or one of them as 4: or :60")
+    return slice(*(end and int(end) for end in ends.groups()))
+
+
 _column = partial(Option, metavar="COL", rich_help_panel="Training")
 _training = partial(Option, rich_help_panel="Training")
 _answers = partial(Option, rich_help_panel="Answers")
@@ -86,7 +99,7 @@ class Learning:
         list[str] | None, _column(help="Read a column as categories, as typed. Repeatable.")
     ] = None
     task: Annotated[
-        Task | None,
+        TaskChoice | None,
         _training(metavar="TASK", help="classification or regression. Inferred if not given."),
     ] = None
     C: Annotated[
@@ -158,7 +171,16 @@ class Reading:
         DateOrder | None, _reading(metavar="ORDER", help="day-first or month-first.")
     ] = None
     missing: Annotated[
-        list[str] | None, _reading(metavar="TEXT", help="Also read this as a gap. Repeatable.")
+        list[str] | None,
+        _reading(metavar="[COL=]TEXT", help="Also read this as a gap. Repeatable."),
+    ] = None
+    rows: Annotated[
+        slice | None,
+        _reading(metavar="FIRST:LAST", parser=_rows, help="The rows that hold the records."),
+    ] = None
+    line_breaks: Annotated[
+        LineBreaks | None,
+        _reading(metavar="HOW", help="Between quotation marks: keep in the cell, or split rows."),
     ] = None
     pad_rows: Annotated[
         bool, _reading("--pad-rows", help="Fill the end of a short row with gaps.")
@@ -175,6 +197,12 @@ class ReadingNew:
     ] = None
     new_delimiter: Annotated[
         str | None, _reading(metavar="CHAR", parser=_delimiter, help="For NEW alone.")
+    ] = None
+    new_rows: Annotated[
+        slice | None, _reading(metavar="FIRST:LAST", parser=_rows, help="For NEW alone.")
+    ] = None
+    new_line_breaks: Annotated[
+        LineBreaks | None, _reading(metavar="HOW", help="For NEW alone.")
     ] = None
 
 

@@ -15,9 +15,9 @@ from rich.text import Text
 from pnml._cli import messages
 from pnml._cli.messages import printable
 from pnml._files.atomic import atomic_write
-from pnml._files.source import STANDARD_STREAM
+from pnml._files.tables.source import STANDARD_STREAM
+from pnml._files.tables.writing import write_table, write_text
 from pnml._files.words import counted
-from pnml._files.writing import write_table, write_text
 
 SHOWN_ROWS = 50
 _STYLES = {"ambiguous": "yellow", "unfamiliar": "bold red"}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pnml._cli import messages
 from pnml._cli.options import Reading, ReadingNew
-from pnml._files.source import STANDARD_STREAM, Source
+from pnml._files.tables.source import STANDARD_STREAM, Source
 
 
 def source_of(path: Path, reading: Reading) -> Source:
@@ -22,11 +22,13 @@ def source_of(path: Path, reading: Reading) -> Source:
         dates=reading.dates and reading.dates.value,
         missing=tuple(reading.missing or ()),
         pad_rows=reading.pad_rows,
+        rows=reading.rows or slice(None),
+        line_breaks=reading.line_breaks,
     )
 
 
 def new_source_of(path: Path, reading: Reading, own: ReadingNew, *, after_table: bool) -> Source:
-    """The new rows' file. After a training table, --sheet may have been meant for that alone."""
+    """The new rows' file. After a training table, --sheet and --rows are meant for that."""
     return replace(
         source_of(path, reading),
         role="second" if after_table else "alone",
@@ -34,6 +36,8 @@ def new_source_of(path: Path, reading: Reading, own: ReadingNew, *, after_table:
         preferred_sheet=reading.sheet,
         encoding=own.new_encoding or reading.encoding,
         delimiter=own.new_delimiter or reading.delimiter,
+        rows=own.new_rows or (None if after_table else reading.rows) or slice(None),
+        line_breaks=own.new_line_breaks or reading.line_breaks,
     )
 
 

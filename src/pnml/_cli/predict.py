@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from pnml._cli import cluster, messages
-from pnml._cli.model import Model, model_and_source
+from pnml._cli.model import FileModel, model_and_source
 from pnml._cli.options import Answering, Learning, Reading, ReadingNew
 from pnml._cli.output import beside, deliver, row_names, show, write_page
 from pnml._cli.paths import check_paths, check_report_name, report_notes, short_name
 from pnml._cli.scoring import score_here
-from pnml._files.source import STANDARD_STREAM
+from pnml._files.tables.source import STANDARD_STREAM
+from pnml._files.tables.writing import check_format, check_room
 from pnml._files.words import counted
-from pnml._files.writing import check_format, check_room
 
 if TYPE_CHECKING:
     from pnml._report import PredictReport
@@ -81,7 +81,7 @@ def predict_file(
         write_page(report.page(notes=report_notes(train, new)), page)
 
 
-def _start_report(model: Model, train: Path, new: Path, heading: str) -> PredictReport:
+def _start_report(model: FileModel, train: Path, new: Path, heading: str) -> PredictReport:
     from pnml._report import PredictReport
 
     return PredictReport(
@@ -93,7 +93,7 @@ def _start_report(model: Model, train: Path, new: Path, heading: str) -> Predict
     )
 
 
-def _summary(totals: Counter[str], model: Model) -> str:
+def _summary(totals: Counter[str], model: FileModel) -> str:
     size = f"{counted(totals['rows'], 'row')}, {counted(totals['gaps'], 'gap')}"
     if not model.gives_verdicts:
         return size

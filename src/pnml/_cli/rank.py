@@ -10,9 +10,9 @@ from pnml._cli.options import Answering, Learning, Reading, ReadingNew
 from pnml._cli.output import beside, deliver, show
 from pnml._cli.paths import check_paths
 from pnml._cli.scoring import as_fitted
-from pnml._files.reading import read_new
-from pnml._files.source import STANDARD_STREAM
-from pnml._files.writing import check_format
+from pnml._files.tables.reading import read_new
+from pnml._files.tables.source import STANDARD_STREAM
+from pnml._files.tables.writing import check_format
 
 
 def rank_file(

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 
-from pnml._cli.model import Model
-from pnml._files.reading import Rows, read_new
-from pnml._files.source import Source
+from pnml._cli.model import FileModel
+from pnml._files.tables.reading import TypedRows, read_new
+from pnml._files.tables.source import Source
 
 _WORKING_MEGABYTES = 128
 # Refits cost about rows x training cells x classes. A step of this size takes some seconds.
@@ -37,14 +37,14 @@ class Scoring:
 
 
 @contextmanager
-def score_here(model: Model, source: Source, ids: list[str]) -> Iterator[Scoring]:
+def score_here(model: FileModel, source: Source, ids: list[str]) -> Iterator[Scoring]:
     with read_new(source, model.schema, ids=ids) as new:
         model.finish()
         scored = (part for rows in new.blocks for part in score(model, source, rows))
         yield Scoring(scored, new.length)
 
 
-def score(model: Model, source: Source, rows: Rows) -> Iterator[Scored]:
+def score(model: FileModel, source: Source, rows: TypedRows) -> Iterator[Scored]:
     """Results for one block, in steps that are short enough for a progress bar."""
     step = _rows_per_step(model)
     for start in range(0, len(rows.features), step):
@@ -60,13 +60,13 @@ def score(model: Model, source: Source, rows: Rows) -> Iterator[Scored]:
         yield Scored(rows.ids.iloc[start : start + step], results, int(gaps.sum()))
 
 
-def as_fitted(model: Model, features: pd.DataFrame) -> pd.DataFrame:
+def as_fitted(model: FileModel, features: pd.DataFrame) -> pd.DataFrame:
     """A model that was fitted without names must not be given the file's."""
     named = hasattr(model.estimator, "feature_names_in_")
     return features if named else features.set_axis(range(features.shape[1]), axis=1)
 
 
-def _rows_per_step(model: Model) -> int:
+def _rows_per_step(model: FileModel) -> int:
     classes = len(getattr(model.estimator, "classes_", [None]))
     training_rows = len(model.estimator._targets) if model.gives_verdicts else 1000
     row_work = training_rows * len(model.schema.columns) * classes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,24 @@ import pandas as pd
 from pnml import TableClassifier, TableRegressor
 from pnml._cli import messages
 from pnml._cli.options import Answering, Learning, Reading
-from pnml._features.layout import Layout
-from pnml._files import limits
-from pnml._files.reading import Training, read_training
+from pnml._features.layout import Column, Layout
 from pnml._files.saved.archive import is_saved_model
-from pnml._files.source import Source
+from pnml._files.tables import limits
+from pnml._files.tables.reading import Training, read_training
+from pnml._files.tables.source import Source
 from pnml._files.words import counted, listing
 from pnml._tables.task import infer_task
 
 # All but the first are other tools' models, which the loader refuses in plain words.
 _MODEL_SUFFIXES = (".pnml", ".pkl", ".pickle", ".joblib", ".skops", ".npz", ".pt", ".onnx")
+_NOUNS = {
+    "number": "numbers",
+    "date": "dates",
+    "duration": "durations",
+    "category": "categories",
+    "text": "text",
+    "id": "ids",
+}
 
 
 def is_model(path: Path) -> bool:
@@ -65,7 +74,7 @@ def prepare(
 
 def without_ids(source: Source, training: Training) -> Training:
     """Leave out the columns that only name the rows. Unless --id was given, they are the ids."""
-    found = ids_among(training.features)
+    found = ids_among(training.schema.columns)
     if not found:
         return training
     source.note(f"not predicting from {listing(found)}: nearly every row has its own value.")
@@ -92,15 +101,15 @@ def apply_options(answering: Answering, estimator: Any) -> None:
         estimator.set_params(**{parameter: value})
 
 
-def ids_among(frame: pd.DataFrame) -> list[str]:
-    return [column.name for column in Layout.of(frame).columns if column.kind == "id"]
+def ids_among(columns: Iterable[Column]) -> list[str]:
+    return [column.name for column in columns if column.kind == "id"]
 
 
 def _summary(source: Source, training: Training) -> str:
-    parts = []
-    for kind, noun in [("number", "numbers"), ("date", "dates"), ("text", "categories")]:
-        if names := [column.name for column in training.schema.columns if column.kind == kind]:
-            parts.append(f"{noun} in {listing(names, most=4)}")
+    names: dict[str, list[str]] = {noun: [] for noun in _NOUNS.values()}
+    for column in training.schema.columns:
+        names[_NOUNS[column.kind]].append(column.name)
+    parts = [f"{noun} in {listing(some, most=4)}" for noun, some in names.items() if some]
     gaps = counted(int(training.features.isna().to_numpy().sum()), "gap")
     return f"{source.name}: {counted(len(training.target), 'row')}, {gaps}; {'; '.join(parts)}."
 
@@ -108,7 +117,7 @@ def _summary(source: Source, training: Training) -> str:
 def _infer_task(source: Source, target: pd.Series) -> str:
     task, reason = infer_task(target)
     is_countable = target.nunique() <= limits.CLASSES  # or else --task would not help
-    if task == "classification" and is_countable and ids_among(target.to_frame()):
+    if task == "classification" and is_countable and _is_id(target):
         raise source.fault(
             f"nearly every row has its own label ({target.nunique():,} classes). If this is the "
             "column to predict, say so with --task classification.",
@@ -118,6 +127,10 @@ def _infer_task(source: Source, target: pd.Series) -> str:
     override = f" To change that, pass --task {other}." if target.dtype.kind == "f" else ""
     messages.say(f"Chose {task} for {target.name!r}: {reason}.{override}")
     return task
+
+
+def _is_id(values: pd.Series) -> bool:
+    return Layout.of(values.to_frame()).columns[0].kind == "id"
 
 
 def _labels(source: Source, target: pd.Series) -> pd.Series:
@@ -137,10 +150,11 @@ def _labels(source: Source, target: pd.Series) -> pd.Series:
 
 
 def _check_categories(source: Source, training: Training) -> None:
-    crowded = [c.name for c in training.schema.columns if len(c.categories) > limits.CATEGORIES]
-    for column in Layout.of(training.features[crowded]).categorical:  # ids are not among them
-        raise source.fault(
-            f"it has {len(column.levels):,} categories, and the limit is {limits.CATEGORIES:,}. "
-            "Group them, or leave the column out with --drop.",
-            column=column.name,
-        )
+    for column in training.schema.columns:
+        categories = sum(level is not None for level in column.levels)
+        if column.kind == "category" and categories > limits.CATEGORIES:
+            raise source.fault(
+                f"it has {categories:,} categories, and the limit is {limits.CATEGORIES:,}. "
+                "Group them, or leave the column out with --drop.",
+                column=column.name,
+            )

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pnml._files import limits, parquet
-from pnml._files.cells import Block
-from pnml._files.formats import open_text, open_workbook
-from pnml._files.header import Header, find_header, locate
-from pnml._files.source import Source
+from pnml._files.tables import limits, parquet
+from pnml._files.tables.cells import Block
+from pnml._files.tables.formats import open_text, open_workbook
+from pnml._files.tables.header import Header, find_header, locate
+from pnml._files.tables.source import Source
 from pnml._files.words import counted, fold, listing
 
 BLOCK_ROWS = 50_000

@@ -4,8 +4,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pnml._files import writing
-from pnml._files.writing import write_table
+from pnml._files.tables import writing
+from pnml._files.tables.writing import write_table
 
 FRAME = pd.DataFrame({"id": ["x007", "é,\"'", "a\nb"], "p": [0.1, 1e-12, 1 / 3], "n": [1, 2, 3]})
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "{=1}", "mailto:x"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -28,6 +28,8 @@ class Source:
     dates: str | None = None
     missing: tuple[str, ...] = ()
     pad_rows: bool = False
+    rows: slice = field(default_factory=lambda: slice(None))  # the first and the last record
+    line_breaks: str | None = None
     # Where two files are read, the options serve both, and the second has --new-... of its own.
     role: Literal["alone", "first", "second"] = "alone"
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pnml._files.atomic import atomic_write
-from pnml._files.source import PARQUET_SUFFIXES
+from pnml._files.tables.source import PARQUET_SUFFIXES
 
 SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384

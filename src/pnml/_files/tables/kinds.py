@@ -5,16 +5,17 @@ from collections import Counter
 
 import numpy as np
 
-from pnml._files.cells import Cells
-from pnml._files.quantities import FAILED_NUMBER
-from pnml._files.schema import Column, Kind
+from pnml._features.cells import Kind
+from pnml._features.layout import Column
+from pnml._files.tables.cells import FileColumn
+from pnml._files.tables.quantities import FAILED_NUMBER
 from pnml._files.words import GAPS, fold, listing, quote
 
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(?:[^\W\d]|°)[^\s\d]*\d?")
 _MOST_DOSES = 8  # a few values such as 5 mg and 10 mg do well as categories
 
 
-def infer_kind(cells: Cells) -> Kind:
+def infer_kind(cells: FileColumn) -> Kind:
     """A column is of the kind that most of its cells are. The others are then errors."""
     if cells.stored_kind:
         return "number" if cells.stored_kind == "number" else "date"
@@ -25,7 +26,7 @@ def infer_kind(cells: Cells) -> Kind:
     if numbers.any():
         texts = [text for text, filled in zip(cells.texts, cells.filled, strict=True) if filled]
         if _are_codes(texts):
-            return "text"
+            return "category"
         meant = numbers.copy()
         for position in np.flatnonzero(cells.filled & ~numbers):
             meant[position] = FAILED_NUMBER.fullmatch(cells.texts[position]) is not None
@@ -39,10 +40,10 @@ def infer_kind(cells: Cells) -> Kind:
                 row=row,
                 column=cells.name,
             )
-    return "date" if cells.counts[cells.fitting("date")].sum() > half else "text"
+    return "date" if cells.counts[cells.fitting("date")].sum() > half else "category"
 
 
-def note_amounts(cells: Cells) -> None:
+def note_amounts(cells: FileColumn) -> None:
     """Say so if a column of categories is more likely one of measurements, as in "61 kg"."""
     amounts = np.array([_WITH_UNIT.fullmatch(text) is not None for text in cells.texts])
     is_most = 2 * cells.counts[amounts].sum() > cells.counts[cells.filled].sum()
@@ -63,7 +64,7 @@ def _are_codes(texts: list[str]) -> bool:
     return padded and width > 2 and any(text.startswith("0") for text in texts)
 
 
-def learn_categories(cells: Cells, *, as_typed: bool) -> Column:
+def learn_categories(cells: FileColumn, *, as_typed: bool) -> Column:
     """A text column, with the commonest spelling of each of its categories."""
     gaps = cells.gaps([""] if as_typed else GAPS)
     if "+" in cells.texts:
@@ -85,4 +86,4 @@ def learn_categories(cells: Cells, *, as_typed: bool) -> Column:
         row, _ = cells.first(np.array([other == text for other in cells.texts]))
         problem = f"{quote(text)} is read as another category than {quote(text[:-1])}."
         cells.source.note(problem, row=row, column=cells.name)
-    return Column(name=cells.name, kind="text", categories=categories, as_typed=as_typed)
+    return Column(0, cells.name, "category", categories)

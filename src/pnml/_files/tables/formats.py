@@ -16,8 +16,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from pnml._files import limits
-from pnml._files.source import STANDARD_STREAM, Source
+from pnml._files.tables import limits
+from pnml._files.tables.source import STANDARD_STREAM, Source
 
 _OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".sav", ".dta", ".rds"}
 _ARCHIVES = {".gz", ".bz2", ".xz", ".zip", ".zst"}

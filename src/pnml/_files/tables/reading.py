@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
-from numpy.typing import NDArray
 
-from pnml._files.blocks import block_rows, open_table
-from pnml._files.cells import Block, Cells
-from pnml._files.header import locate
-from pnml._files.kinds import infer_kind, learn_categories, note_amounts
-from pnml._files.quantities import read_number
-from pnml._files.schema import UNNAMED, Column, Schema
-from pnml._files.source import Source
-from pnml._files.values import Converter, categories_of
+from pnml._features.layout import Column, Layout
+from pnml._files.tables.blocks import block_rows, open_table
+from pnml._files.tables.cells import Block, FileColumn
+from pnml._files.tables.header import locate
+from pnml._files.tables.kinds import infer_kind, learn_categories, note_amounts
+from pnml._files.tables.quantities import read_number
+from pnml._files.tables.schema import UNNAMED, Notation, Schema
+from pnml._files.tables.source import Source
+from pnml._files.tables.values import Converter, categories_of
 from pnml._files.words import GAPS, counted, fold, listing
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rows:
+class TypedRows:
     """Typed rows. Both frames are indexed by the row's number in its file."""
 
     features: pd.DataFrame
@@ -35,14 +34,14 @@ class Rows:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training(Rows):
+class Training(TypedRows):
     target: pd.Series
     schema: Schema
 
 
 @dataclass(frozen=True, kw_only=True)
 class NewRows:
-    blocks: Iterator[Rows]
+    blocks: Iterator[TypedRows]
     length: int | None  # known in advance only for Parquet
 
 
@@ -52,16 +51,17 @@ class Plan:
 
     source: Source
     columns: tuple[Column, ...]
+    notations: Mapping[str, Notation]
     ids: tuple[str, ...]
 
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys([*(column.name for column in self.columns), *self.ids]))
 
-    def convert(self, block: Block, converter: Converter) -> Rows:
+    def convert(self, block: Block, converter: Converter) -> TypedRows:
         pairs = [(column, block.cells(self.source, column.name)) for column in self.columns]
-        features = _frame(converter.convert(pairs), block.rows)
-        return Rows(features=features, ids=_ids(self.source, block, self.ids))
+        features = pd.DataFrame(converter.convert(pairs), index=block.rows)
+        return TypedRows(features=features, ids=_ids(self.source, block, self.ids))
 
 
 def read_training(
@@ -96,24 +96,27 @@ def read_training(
     for name in names:
         cells = block.cells(source, name)
         pairs.append((_describe(cells, as_typed=fold(name) in as_typed), cells))
-    _note_gap_words(source, pairs[1:])
-    (outcome, answers), *typed = Converter(source, table.delimiter, training=True).convert(pairs)
-    if outcome.kind == "date":
+    _note_gap_words(source, [pair for pair in pairs[1:] if fold(pair[0].name) not in as_typed])
+    notations = {name: Notation(as_typed=fold(name) in as_typed) for name in (target, *names)}
+    converter = Converter(source, table.delimiter, notations, training=True)
+    typed = converter.convert(pairs)
+    if pairs[0][0].kind == "date":
         raise source.fault("the target holds dates. It must be labels or numbers.", column=target)
+    answers = pd.Series(typed.pop(target), index=block.rows, name=target)
 
-    empty = [column.name for column, values in typed if pd.isna(values).all()]
-    if empty:
+    if empty := [name for name in names if pd.isna(typed[name]).all()]:
         source.note(f"left out {counted(len(empty), 'column')} with no values: {listing(empty)}.")
-    typed = [(column, values) for column, values in typed if column.name not in empty]
-    if not typed:
+    features = pd.DataFrame(typed, index=block.rows).drop(columns=empty)
+    if features.columns.empty:
         raise source.fault(f"no column is left to predict {target!r} from.")
-    columns = tuple(column for column, _ in typed)
-    return Training(
-        features=_frame(typed, block.rows),
-        ids=_ids(source, block, ids),
-        target=pd.Series(answers, index=block.rows, name=target),
-        schema=Schema(columns=columns, target=target, ids=tuple(ids), missing=source.missing),
+    schema = Schema(
+        columns=Layout.of(features).columns,
+        notations={name: converter.learned[name] for name in features},
+        target=target,
+        ids=tuple(ids),
+        missing=source.missing,
     )
+    return Training(features=features, ids=_ids(source, block, ids), target=answers, schema=schema)
 
 
 @contextmanager
@@ -122,9 +125,9 @@ def read_new(source: Source, schema: Schema, *, ids: Sequence[str] = ()) -> Iter
     named = [column.name for column in schema.columns if column.name != UNNAMED]
     with open_table(source, named) as table:
         plan = plan_new(source, schema, table.names, ids)
-        converter = Converter(plan.source, table.delimiter, training=False)
+        converter = Converter(plan.source, table.delimiter, plan.notations, training=False)
 
-        def blocks() -> Iterator[Rows]:
+        def blocks() -> Iterator[TypedRows]:
             empty = None
             for block in table.blocks(plan.names, block_rows(len(table.names))):
                 rows = plan.convert(block, converter)
@@ -153,7 +156,7 @@ def plan_new(source: Source, schema: Schema, header: Sequence[str], ids: Sequenc
     if columns[0].name == UNNAMED:
         columns, spare = _by_position(source, columns, spare), []
     source = replace(source, missing=(*schema.missing, *source.missing))
-    plan = Plan(source, columns, tuple(dict.fromkeys(ids)))
+    plan = Plan(source, columns, schema.notations, tuple(dict.fromkeys(ids)))
     try:
         locate(source, header, plan.names)
     except ValueError as error:
@@ -177,34 +180,34 @@ def _by_position(source: Source, columns: Sequence[Column], names: list[str]) ->
     if names != counting and all(np.isfinite(read_number(name)).any() for name in names):
         raise source.fault("the first row holds numbers. Put a row of names above it.")
     source.note("the model was fitted without column names, so columns are taken in order.")
-    return tuple(replace(column, name=name) for column, name in zip(columns, names, strict=True))
+    return tuple(column._replace(name=name) for column, name in zip(columns, names, strict=True))
 
 
-def _describe(cells: Cells, *, as_typed: bool) -> Column:
-    kind = "text" if as_typed else infer_kind(cells)
-    if kind == "text":
+def _describe(cells: FileColumn, *, as_typed: bool) -> Column:
+    kind = "category" if as_typed else infer_kind(cells)
+    if kind == "category":
         if not as_typed:
             note_amounts(cells)
         return learn_categories(cells, as_typed=as_typed)
-    return Column(name=cells.name, kind=kind)
+    return Column(0, cells.name, kind)
 
 
-def _describe_target(cells: Cells, task: str | None, *, as_typed: bool) -> Column:
+def _describe_target(cells: FileColumn, task: str | None, *, as_typed: bool) -> Column:
     if task == "regression":
-        return Column(name=cells.name, kind="number")
+        return Column(0, cells.name, "number")
     padded = any(text.isdecimal() and text[0] == "0" and text != "0" for text in cells.texts)
     if padded or (task and (cells.fitting("number") != cells.filled).any()):
         return learn_categories(cells, as_typed=as_typed)
     return _describe(cells, as_typed=as_typed)
 
 
-def _note_gap_words(source: Source, pairs: Sequence[tuple[Column, Cells]]) -> None:
+def _note_gap_words(source: Source, pairs: Sequence[tuple[Column, FileColumn]]) -> None:
     """Among categories, NA may be North America and "missing" may be a finding."""
     words: dict[str, None] = {}
     names = []
     for column, cells in pairs:
-        if column.kind == "text" and column.categories and not column.as_typed:
-            found = [t for t in cells.texts if t and fold(t) in GAPS and t not in column.categories]
+        if column.kind == "category" and column.levels:
+            found = [t for t in cells.texts if t and fold(t) in GAPS and t not in column.levels]
             words.update(dict.fromkeys(found))
             names += [column.name] * bool(found)
     if names:
@@ -218,8 +221,9 @@ def _with_target(source: Source, block: Block, target: str, *, as_typed: bool) -
     """Leave out the rows that have no target, before they can sway any column's type."""
     quiet = replace(source, say=lambda _: None)
     cells = block.cells(quiet, target)
-    if as_typed or infer_kind(cells) == "text":
-        known = ~pd.isna(categories_of(learn_categories(cells, as_typed=as_typed), cells))
+    if as_typed or infer_kind(cells) == "category":
+        labels = learn_categories(cells, as_typed=as_typed)
+        known = ~pd.isna(categories_of(labels, cells, as_typed=as_typed))
     else:
         known = cells.filled[cells.codes]
     if not known.any():
@@ -231,10 +235,6 @@ def _with_target(source: Source, block: Block, target: str, *, as_typed: bool) -
             f"row{'s' * (len(absent) > 1)} {listing(absent)}."
         )
     return block.keep(known)
-
-
-def _frame(typed: Sequence[tuple[Column, Any]], rows: NDArray[np.int64]) -> pd.DataFrame:
-    return pd.DataFrame({column.name: values for column, values in typed}, index=rows)
 
 
 def _ids(source: Source, block: Block, names: Sequence[str]) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,16 +13,17 @@ import pandas as pd
 import pyarrow as pa
 
 from pnml._core.arrays import BoolArray, FloatArray
-from pnml._files.cells import Cells
-from pnml._files.quantities import (
+from pnml._features.layout import Column
+from pnml._files.tables.cells import FileColumn
+from pnml._files.tables.quantities import (
     CONVENTIONS,
     FIRST_SHORT_YEAR,
     has_short_year,
     read_number,
     symbol_of,
 )
-from pnml._files.schema import Column
-from pnml._files.source import Source
+from pnml._files.tables.schema import Notation
+from pnml._files.tables.source import Source
 from pnml._files.words import GAPS, counted, fold, quote, tidy
 
 _FLAGS = {"number": "--decimal", "date": "--dates"}
@@ -32,56 +33,67 @@ _INFINITIES = ("inf", "+inf", "-inf")
 class Converter:
     """Converts the blocks of one file, and remembers the conventions that its cells have shown."""
 
-    def __init__(self, source: Source, delimiter: str | None, *, training: bool) -> None:
+    def __init__(
+        self,
+        source: Source,
+        delimiter: str | None,
+        notations: Mapping[str, Notation],
+        *,
+        training: bool,
+    ) -> None:
         self._source = source
         self._delimiter = delimiter
+        self._known = defaultdict(Notation, notations)
         self._training = training
+        self.learned = defaultdict(Notation, notations)  # with what this file's cells have added
         self._shown: dict[str, set[str]] = defaultdict(set)
         self._applied: dict[str, str] = {}  # to cells that could be read either way
         self._said: set[str] = set()
 
-    def convert(self, pairs: Sequence[tuple[Column, Cells]]) -> list[tuple[Column, Any]]:
-        """Each column's values, beside the column with what its cells added to it."""
+    def convert(self, pairs: Sequence[tuple[Column, FileColumn]]) -> dict[str, Any]:
+        """The values of each column, by its name."""
         in_file: dict[str, set[str]] = {kind: set() for kind in CONVENTIONS}
         for column, cells in pairs:
             if self._is_plain(column, cells):
                 self._shown[column.name].add(".")
                 in_file["number"].add(".")
-            elif column.kind != "text" and cells.stored_kind != column.kind:
+            elif column.kind in CONVENTIONS and cells.stored_kind != column.kind:
                 fits = np.isfinite(cells.readings(column.kind))
                 only = (fits & ~fits[:, ::-1]).any(axis=0)
                 self._shown[column.name].update(
                     np.compress(only, CONVENTIONS[column.kind]).tolist()
                 )
                 in_file[column.kind] |= self._shown[column.name]
-        return [self._convert(column, cells, in_file) for column, cells in pairs]
+        return {column.name: self._convert(column, cells, in_file) for column, cells in pairs}
 
-    def _is_plain(self, column: Column, cells: Cells) -> bool:
+    def _is_plain(self, column: Column, cells: FileColumn) -> bool:
         commas = "," in self._shown[column.name] or self._applied.get(column.name) == ","
-        simple = column.kind == "number" and not column.symbol and not commas
+        simple = column.kind == "number" and not self._known[column.name].symbol and not commas
         return simple and cells.plain_numbers is not None
 
-    def _convert(
-        self, column: Column, cells: Cells, in_file: dict[str, set[str]]
-    ) -> tuple[Column, Any]:
-        if column.kind == "text":
-            return column, categories_of(column, cells)
+    def _convert(self, column: Column, cells: FileColumn, in_file: dict[str, set[str]]) -> Any:
+        if column.kind not in CONVENTIONS:
+            return categories_of(column, cells, as_typed=self._known[column.name].as_typed)
         if cells.stored_kind == column.kind:
-            return column, (_stored_numbers if column.kind == "number" else _stored_dates)(cells)
+            return (_stored_numbers if column.kind == "number" else _stored_dates)(cells)
         if self._is_plain(column, cells):
-            return replace(column, convention=".", grouped=False), cells.plain_numbers
+            self._learn(column, convention=".")
+            return cells.plain_numbers
         self._refuse_strangers(column, cells)
         if column.kind == "number":
-            column = replace(column, symbol=self._symbol(column, cells))
-        column, values = self._settle(column, cells, in_file[column.kind])
+            self._learn(column, symbol=self._symbol(column, cells))
+        values = self._settle(column, cells, in_file[column.kind])
         if column.kind == "number":
-            return column, _without_codes(self._source, values)[cells.codes]
+            return _without_codes(self._source, values)[cells.codes]
         if any(map(has_short_year, cells.texts)):
             span = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
             self._say_once(f"reading two-digit years as {span}.", column.name)
-        return column, np.round(values * 1e6).astype("datetime64[us]")[cells.codes]
+        return np.round(values * 1e6).astype("datetime64[us]")[cells.codes]
 
-    def _refuse_strangers(self, column: Column, cells: Cells) -> None:
+    def _learn(self, column: Column, **facts: Any) -> None:
+        self.learned[column.name] = replace(self.learned[column.name], **facts)
+
+    def _refuse_strangers(self, column: Column, cells: FileColumn) -> None:
         strange = cells.filled & ~cells.fitting(column.kind)
         if not strange.any():
             return
@@ -95,21 +107,22 @@ class Converter:
         problem = f"{quote(text)} is not a {column.kind}{like}{more}. {remedy}."
         raise self._source.fault(problem, row=row, column=column.name)
 
-    def _symbol(self, column: Column, cells: Cells) -> str:
+    def _symbol(self, column: Column, cells: FileColumn) -> str:
         """The sign that the numbers share. 12% beside 12, or $ beside €, has no safe reading."""
         symbols = np.array([symbol_of(text) for text in cells.texts], dtype=str)
         marked = symbols[cells.filled & (symbols != "")]
-        symbol = column.symbol or (str(marked[0]) if len(marked) else "")
+        known = self._known[column.name].symbol
+        symbol = known or (str(marked[0]) if len(marked) else "")
         odd = cells.filled & (symbols != symbol) & ((symbols != "") | (symbol == "%"))
         if odd.any():
             row, text = cells.first(odd)
             problem = f"{quote(text)} stands among numbers marked {symbol}. Use one unit for all."
             raise self._source.fault(problem, row=row, column=column.name)
-        if symbol == "%" and not column.symbol:
+        if symbol == "%" and not known:
             self._say_once("reading percentages as fractions, so 12% is 0.12.", column.name)
         return symbol
 
-    def _settle(self, column: Column, cells: Cells, in_file: set[str]) -> tuple[Column, FloatArray]:
+    def _settle(self, column: Column, cells: FileColumn, in_file: set[str]) -> FloatArray:
         """The value of each distinct cell, under the one convention that the evidence allows."""
         both, conventions = cells.readings(column.kind), CONVENTIONS[column.kind]
         fits = np.isfinite(both)
@@ -131,7 +144,7 @@ class Converter:
         self._refuse_change(column, cells, fits, convention, doubtful)
         if convention is None or convention not in conventions:
             self._refuse_doubt(column, cells, doubtful)
-            return column, np.fmax(both[:, 0], both[:, 1])
+            return np.fmax(both[:, 0], both[:, 1])
         chosen = conventions.index(convention)
         grouped = False
         if column.kind == "number":
@@ -139,7 +152,8 @@ class Converter:
             mark = conventions[1 - chosen]
             written = [mark in text and text not in cells.stored_numbers for text in cells.texts]
             marked = fits[:, chosen] & np.array(written, dtype=bool)
-            known = column.grouped and column.convention == convention
+            notation = self._known[column.name]
+            known = notation.grouped and notation.convention == convention
             if not (given or known or (marked & ~doubtful).any()):
                 self._refuse_doubt(column, cells, marked)
             grouped = bool(marked.any())
@@ -147,11 +161,11 @@ class Converter:
             self._say_once("reading a comma in a number as a decimal mark.")
         if column.kind == "date" and doubtful.any() and not given:
             self._say_once(f"reading dates as {convention}; --dates changes that.", column.name)
-        values = np.where(fits[:, chosen], both[:, chosen], both[:, 1 - chosen])
-        return replace(column, convention=convention, grouped=grouped), values
+        self._learn(column, convention=convention, grouped=grouped)
+        return np.where(fits[:, chosen], both[:, chosen], both[:, 1 - chosen])
 
     def _given(
-        self, column: Column, cells: Cells, doubtful: BoolArray, in_file: set[str]
+        self, column: Column, cells: FileColumn, doubtful: BoolArray, in_file: set[str]
     ) -> str | None:
         """The user's convention, unless this file plainly has the other and it was for its pair."""
         given = self._source.decimal if column.kind == "number" else self._source.dates
@@ -165,7 +179,7 @@ class Converter:
     def _refuse_change(
         self,
         column: Column,
-        cells: Cells,
+        cells: FileColumn,
         fits: BoolArray,
         convention: str | None,
         doubtful: BoolArray,
@@ -184,17 +198,18 @@ class Converter:
         if convention and doubtful.any():
             self._applied[column.name] = convention
 
-    def _presume(self, column: Column, cells: Cells, doubtful: BoolArray) -> str | None:
+    def _presume(self, column: Column, cells: FileColumn, doubtful: BoolArray) -> str | None:
         """The convention where no cell of the file shows one."""
+        known = self._known[column.name]
         points = doubtful.any() and all("." in cells.texts[n] for n in np.flatnonzero(doubtful))
         if points and column.kind == "date":
-            return column.convention or "day-first"  # nobody writes the month first with points
+            return known.convention or "day-first"  # nobody writes the month first with points
         # Semicolons are the mark of a country where 1.234 may well be a thousand.
-        if points and not column.grouped and self._delimiter != ";":
+        if points and not known.grouped and self._delimiter != ";":
             return "."
-        return column.convention
+        return known.convention
 
-    def _refuse_doubt(self, column: Column, cells: Cells, doubtful: BoolArray) -> None:
+    def _refuse_doubt(self, column: Column, cells: FileColumn, doubtful: BoolArray) -> None:
         if not doubtful.any():
             return
         row, text = cells.first(doubtful)
@@ -213,11 +228,14 @@ class Converter:
             self._source.note(message, column=column)
 
 
-def categories_of(column: Column, cells: Cells) -> Any:
+def categories_of(column: Column, cells: FileColumn, *, as_typed: bool) -> Any:
     """The cells as text, each known category in the spelling that the model has for it."""
-    key = tidy if column.as_typed else fold
-    known = {key(category): category for category in column.categories}
-    gaps = cells.gaps([""] if column.as_typed else GAPS)
+    levels = [level for level in column.levels if level is not None]
+    # A model from Python may know categories that differ only in their letter case.
+    as_typed = as_typed or len(set(map(fold, levels))) < len(levels)
+    key = tidy if as_typed else fold
+    known = {key(level): level for level in levels}
+    gaps = cells.gaps([""] if as_typed else GAPS)
     spellings = [known.get(key(text), None if fold(text) in gaps else text) for text in cells.texts]
     return pa.array(spellings, pa.large_string()).take(cells.codes).to_pandas().array
 
@@ -230,7 +248,7 @@ def _without_codes(source: Source, numbers: FloatArray) -> FloatArray:
     return numbers
 
 
-def _stored_numbers(cells: Cells) -> FloatArray:
+def _stored_numbers(cells: FileColumn) -> FloatArray:
     numbers = np.array(cells.array.cast(pa.float64(), safe=False), dtype=float)
     numbers = _without_codes(cells.source, numbers)
     infinite = np.flatnonzero(np.isinf(numbers))
@@ -241,5 +259,5 @@ def _stored_numbers(cells: Cells) -> FloatArray:
     return numbers
 
 
-def _stored_dates(cells: Cells) -> Any:
+def _stored_dates(cells: FileColumn) -> Any:
     return cells.array.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)

@@ -12,10 +12,10 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from pnml._files.cells import Block
-from pnml._files.formats import open_parquet
-from pnml._files.header import check_width, locate
-from pnml._files.source import PARQUET_SUFFIXES, Source
+from pnml._files.tables.cells import Block
+from pnml._files.tables.formats import open_parquet
+from pnml._files.tables.header import check_width, locate
+from pnml._files.tables.source import PARQUET_SUFFIXES, Source
 from pnml._files.words import tidy
 
 

@@ -8,10 +8,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pnml._files import blocks, formats, limits
-from pnml._files.reading import read_new, read_training
-from pnml._files.schema import Schema
-from pnml._files.source import Source
+from pnml._features.layout import Column
+from pnml._files.tables import blocks, formats, limits
+from pnml._files.tables.reading import read_new, read_training
+from pnml._files.tables.schema import Schema
+from pnml._files.tables.source import Source
 
 ROWS = [
     ["id", "age", "albumin", "site", "visit", "outcome"],
@@ -296,7 +297,7 @@ def test_new_rows_take_the_training_types_and_conventions(source):
     training = read_training(
         source("stage;dose;day;y\n2a;0,5;13/01/2024;a\nIII;1;;b\n"), target="y"
     )
-    schema = Schema.from_json(training.schema.to_json())
+    schema = Schema.from_json(training.schema.to_json(), training.schema.columns)
     features, _ = new_rows(source("day;note;DOSE;stage\n01/02/2024;hm;1,250;4\n"), schema)
     assert features.iloc[0].tolist() == ["4", 1.25, pd.Timestamp("2024-02-01")]
     with pytest.raises(ValueError, match="row 2, column 'dose': 'high' is not a number"):
@@ -315,7 +316,13 @@ def test_the_record_of_columns_in_format_1_keeps_its_meaning(source):
         {"name": "code", "kind": "text", "convention": None, "as_typed": True},
     ]
     record = {"target": "y", "ids": ["id"], "missing": ["-9"]}
-    schema = Schema.from_json({**record, "columns": [usual | column for column in columns]})
+    of_model = (
+        Column(0, "cost", "number"),
+        Column(1, "day", "date"),
+        Column(2, "site", "category", ("Leeds", None)),
+        Column(3, "code", "category"),
+    )
+    schema = Schema.from_json({**record, "columns": [usual | c for c in columns]}, of_model)
     content = "id;cost;day;site;code\n07;1.250 €;01/02/2024;LEEDS;NA\n08;-9;;;\n"
     features, ids = new_rows(source(content), schema)
     assert features.iloc[0].tolist() == [1250, pd.Timestamp("2024-01-02"), "Leeds", "NA"]

@@ -3,7 +3,7 @@ import datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pnml._files.quantities import read_date, read_number
+from pnml._files.tables.quantities import read_date, read_number
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False))

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from pnml._files import limits
-from pnml._files.formats import Grid
-from pnml._files.quantities import NEITHER, read_number
-from pnml._files.source import SPELLED, Source
+from pnml._files.tables import limits
+from pnml._files.tables.formats import Grid
+from pnml._files.tables.quantities import NEITHER, read_number
+from pnml._files.tables.source import SPELLED, Source
 from pnml._files.words import GAPS, counted, fold, listing, suggestion, tidy
 
 

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pnml._core.arrays import BoolArray, FloatArray
-from pnml._files import limits
-from pnml._files.quantities import GROUPED_BY_POINT, NEITHER, PLAIN, read_date, read_number
-from pnml._files.source import Source
+from pnml._files.tables import limits
+from pnml._files.tables.quantities import GROUPED_BY_POINT, NEITHER, PLAIN, read_date, read_number
+from pnml._files.tables.source import Source
 from pnml._files.words import GAPS_AMONG_QUANTITIES, fold, tidy
 
 
@@ -27,9 +27,9 @@ class Block:
     rows: NDArray[np.int64]
     stored_numbers: dict[str, frozenset[str]] = field(default_factory=dict)
 
-    def cells(self, source: Source, name: str) -> Cells:
+    def cells(self, source: Source, name: str) -> FileColumn:
         stored = self.stored_numbers.get(name, frozenset())
-        return Cells(source, name, self.columns[name], self.rows, stored)
+        return FileColumn(source, name, self.columns[name], self.rows, stored)
 
     def keep(self, mask: BoolArray) -> Block:
         columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
@@ -37,7 +37,7 @@ class Block:
 
 
 @dataclass
-class Cells:
+class FileColumn:
     """The cells of one column, and where they came from."""
 
     source: Source

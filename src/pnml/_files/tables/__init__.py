@@ -1,0 +1,1 @@
+"""Reading and writing tables: bytes, then rows of cells, then records, then typed columns."""
