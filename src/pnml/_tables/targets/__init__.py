@@ -1,0 +1,1 @@
+"""What values a numeric target can take, and the scale on which a model sees it."""
