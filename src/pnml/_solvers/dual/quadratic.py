@@ -1,0 +1,49 @@
+"""Refits in which the training loss is replaced by its quadratic model.
+
+Only the row's own M logits are then unknown. This is where every exact refit starts, and it is
+good enough for tuning.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pnml._core.arrays import BoolArray, FloatArray
+from pnml._solvers.dual.batch import Pairs
+from pnml._solvers.logistic.row_problem import row_scratch, solve_row_problems
+from pnml._solvers.logistic.softmax import log_probabilities
+
+
+class RowOptimum(NamedTuple):
+    logits: FloatArray
+    pulls: FloatArray
+    losses: FloatArray
+    solved: BoolArray
+
+
+def solve_rows(
+    covariances: FloatArray, pairs: Pairs, logits: FloatArray, pulls: FloatArray
+) -> RowOptimum:
+    """Each pair's optimum, from logits that these pulls have already moved."""
+    found = RowOptimum(
+        logits.copy(), pulls.copy(), np.empty(len(logits)), np.empty(len(logits), dtype=bool)
+    )
+    solve_row_problems(
+        np.ascontiguousarray(covariances),
+        pairs.rows,
+        pairs.labels,
+        pairs.weights,
+        *found,
+        row_scratch(logits.shape[1]),
+    )
+    return found
+
+
+def quadratic_genie(logits: FloatArray, covariances: FloatArray, train_weight: float) -> FloatArray:
+    """The (rows, classes) log-genie of rows whose logits have this mean and covariance."""
+    if np.isinf(train_weight):
+        return log_probabilities(logits)
+    pairs = Pairs.every_label(len(logits), logits.shape[1] + 1, 1 / train_weight)
+    start = logits[pairs.rows]
+    losses = solve_rows(covariances, pairs, start, np.zeros_like(start)).losses
+    return -losses.reshape(len(logits), -1)

@@ -1,0 +1,72 @@
+"""The training rows' loss around given logits, for arrays of shape (..., M, n)."""
+
+from typing import Any
+
+import numpy as np
+
+from pnml._core.arrays import FloatArray, IntArray
+
+# Arguments of exp are clipped to this, short of the slow subnormal numbers, by bytes per float.
+_EXP_LIMIT = {4: 50.0, 8: 300.0}
+
+
+class TrainingLoss:
+    """`proba` holds the probabilities of all classes but the first, at `logits`."""
+
+    def __init__(
+        self, logits: FloatArray, labels: IntArray, weights: FloatArray, dtype: Any = np.float64
+    ) -> None:
+        self.logits, self.weights = logits.astype(dtype), weights.astype(dtype)
+        self.is_label = labels == np.arange(1, len(logits) + 1)[:, None]
+        self.proba = self.shifted_proba(np.zeros_like(self.logits))
+
+    def gradient(self, proba: FloatArray) -> FloatArray:
+        return self.weights * (proba - self.is_label)
+
+    def shifted_proba(self, shifts: FloatArray) -> FloatArray:
+        limit = _EXP_LIMIT[self.logits.itemsize]
+        if len(self.logits) == 1:
+            odds = np.subtract(-self.logits, shifts)
+            np.exp(odds.clip(-limit, limit, out=odds), out=odds)
+            odds += 1
+            return np.divide(1, odds, out=odds)
+        terms = self.logits + shifts
+        peak = terms.max(axis=-2, keepdims=True, initial=0)
+        terms -= peak
+        np.exp(terms.clip(-limit, 0, out=terms), out=terms)
+        terms /= terms.sum(axis=-2, keepdims=True) + np.exp(-peak.clip(0, limit))
+        return terms
+
+    def hessian_times(self, proba: FloatArray, shifts: FloatArray) -> FloatArray:
+        """The Hessian where the probabilities are `proba`, times `shifts`."""
+        if len(self.logits) == 1:
+            return self.weights * proba * (1 - proba) * shifts
+        centred: FloatArray = shifts - np.einsum("...mn,...mn->...n", proba, shifts)[..., None, :]
+        centred *= self.weights * proba
+        return centred
+
+    def remainder(self, proba: FloatArray, shifts: FloatArray) -> FloatArray:
+        """The part of the gradient at these shifts that the loss's quadratic model leaves out."""
+        change = proba - self.proba
+        change *= self.weights
+        change -= self.hessian_times(self.proba, shifts)
+        return change
+
+    def scores(self, shifts: FloatArray) -> FloatArray:
+        """ln((1 - p) / p) for each row's own label, which orders the rows as their loss does."""
+        logits = self.logits + shifts
+        if len(self.logits) == 1:
+            return logits[..., 0, :] * (1 - 2 * self.is_label[0]).astype(logits.dtype)
+        own = np.einsum("...mn,mn->...n", logits, self.is_label.astype(logits.dtype))
+        lowest = np.finfo(logits.dtype).min / 4
+        logits += lowest * self.is_label
+        first = lowest * ~self.is_label.any(axis=0)
+        peak = np.maximum(logits.max(axis=-2), first)
+        logits -= peak[..., None, :]
+        limit = _EXP_LIMIT[logits.itemsize]
+        total = np.exp(logits.clip(-limit, 0, out=logits), out=logits).sum(axis=-2)
+        scores: FloatArray = np.log(total + np.exp((first - peak).clip(-limit, 0))) + peak - own
+        return scores
+
+    def value(self, shifts: FloatArray) -> float:
+        return float(self.weights @ np.logaddexp(0, self.scores(shifts)))
