@@ -72,6 +72,44 @@ FRESH_TABLES = {
     "carData/Prestige": Table("prestige", drop=("census",), task="regression"),
 }
 
+# Tables of 900 rows or more, on which trees can show what they are good at.
+LARGE_TABLES = {
+    "modeldata/mlc_churn": Table("churn"),
+    "modeldata/hpc_data": Table("class"),
+    "DAAG/spam7": Table("yesno"),
+    "carData/BEPS": Table("vote"),
+    "AER/HMDA": Table("deny"),
+    "openintro/email": Table("spam", drop=("time",)),
+    "modeldata/wa_churn": Table("churn"),
+    "survival/flchain": Table("death", drop=("futime", "chapter")),
+    "DAAG/dengue": Table("NoYes"),
+    "Stat2Data/Kershaw": Table(
+        "Class", drop=("BatterNumber", "Outcome", "Result", "Swing", "Time", "ABEvent", "Batter")
+    ),
+    "ggplot2/diamonds": Table("price", task="regression"),
+    "modeldata/ames": Table("Sale_Price", task="regression"),
+    "Ecdat/Computers": Table("price", task="regression"),
+    "ISLR/Wage": Table("wage", drop=("logwage",), task="regression"),
+    "modeldata/hotel_rates": Table(
+        "avg_price_per_room", drop=("arrival_date", "historical_adr"), task="regression"
+    ),
+    "carData/SLID": Table("wages", task="regression"),
+    "pscl/bioChemists": Table("art", task="regression"),
+    "Ecdat/BudgetUK": Table(
+        "walc", drop=("wfood", "wfuel", "wcloth", "wtrans", "wother"), task="regression"
+    ),
+}
+
+# Held back from design, as `FRESH_TABLES` are.
+FRESH_LARGE_TABLES = {
+    "AER/CPS1988": Table("wage", task="regression"),
+    "mosaicData/SaratogaHouses": Table("price", task="regression"),
+    "AER/NMES1988": Table("visits", task="regression"),
+    "wooldridge/k401k": Table("prate", drop=("totpart",), task="regression"),
+}
+
+ALL_TABLES = TABLES | FRESH_TABLES | LARGE_TABLES | FRESH_LARGE_TABLES
+
 
 def names(task, tables=TABLES):
     """The tables for "classification" or "regression"."""
@@ -80,7 +118,7 @@ def names(task, tables=TABLES):
 
 def load(name):
     """A table's raw columns and its target, without the rows that lack one."""
-    table = (TABLES | FRESH_TABLES)[name]
+    table = ALL_TABLES[name]
     frame = _frame(*name.split("/")).dropna(subset=table.target).reset_index(drop=True)
     X = frame.drop(columns=[table.target, *table.drop]).drop(columns="rownames", errors="ignore")
     return X, frame[table.target]

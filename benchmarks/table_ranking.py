@@ -1,8 +1,9 @@
 """What to label next: `rank_for_labelling` against random and least-confident choice.
 
-python -m benchmarks.table_ranking [--splits 3] [--jobs 2] [--cache FOLDER]
+python -m benchmarks.table_ranking [--splits 3] [--jobs 2]
 """
 
+import argparse
 import warnings
 
 import numpy as np
@@ -11,8 +12,7 @@ from joblib import Parallel, delayed
 
 from benchmarks.datasets import FRESH_TABLES, TABLES, load, names, split
 from benchmarks.markdown import markdown
-from benchmarks.table_peers import log_loss
-from benchmarks.table_quality import GROUPS, cached, options_of
+from benchmarks.table_quality.cases import GROUPS, log_loss
 from pnml import TableClassifier
 
 FIRST_ROWS, ADDED_ROWS, POOL_ROWS = 20, 20, 300
@@ -39,11 +39,13 @@ def trial(name, seed):
 
 
 def main():
-    options = options_of(__doc__)
-    work = delayed(cached(trial, options.cache))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
     large = [n for n in names("classification", TABLES | FRESH_TABLES) if len(load(n)[1]) >= 150]
     rows = Parallel(n_jobs=options.jobs)(
-        work(name, seed) for name in large for seed in range(options.splits)
+        delayed(trial)(name, seed) for name in large for seed in range(options.splits)
     )
     by_table = pd.DataFrame(rows).groupby("table", sort=False).mean()
     means = {

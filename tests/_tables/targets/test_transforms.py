@@ -67,7 +67,7 @@ def test_every_transform_rises_within_the_bounds_and_has_an_inverse(kind):
 @pytest.mark.parametrize("kind", TARGETS)
 def test_the_distribution_has_the_mass_interval_and_std_of_its_density(kind):
     bounds = bounds_of(TARGETS[kind])
-    centre = 1.2 if bounds.excludes_low else -0.3  # so that closed bounds hold some probability
+    centre = {"positive": 1.2, "shares": 0.7}.get(kind, -0.3)  # clear of an excluded bound
     for transform in candidate_transforms(TARGETS[kind], bounds)[::4]:
 
         def rows(n, transform=transform):
