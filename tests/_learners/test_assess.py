@@ -3,10 +3,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, TunedThresholdClassifierCV
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -104,9 +105,9 @@ def test_no_pnml_estimator_inside():
 
 
 def test_another_wrapper_is_not_taken_for_a_search():
-    tuned = TunedThresholdClassifierCV(named(PNMLClassifier()), cv=2).fit(X, LABELS)
-    with pytest.raises(TypeError, match="reached TunedThresholdClassifierCV"):
-        assess(tuned, NEW)
+    calibrated = CalibratedClassifierCV(named(PNMLClassifier()), cv=2).fit(X, LABELS)
+    with pytest.raises(TypeError, match="reached CalibratedClassifierCV"):
+        assess(calibrated, NEW)
 
 
 @pytest.mark.parametrize("model", [Logistic(), GaussianNB()])

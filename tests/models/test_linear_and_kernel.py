@@ -4,9 +4,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 
 from pnml import PNMLRegressor
 from pnml.models import Kernel, Linear
@@ -121,3 +123,14 @@ def test_leverage_is_the_variance_of_the_gaussian_process():
 def test_a_distance_kernel_ignores_a_large_offset():
     shifted = assessed(Kernel(1e-6), X + 1e7, NEW + 1e7)
     np.testing.assert_allclose(shifted.regret, assessed(Kernel(1e-6), X, NEW).regret, rtol=1e-6)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_coefficients_are_those_of_ridge(fit_intercept):
+    random = np.random.default_rng(0)
+    rows, y, weights = 3 + random.normal(size=(20, 4)), random.normal(size=20), random.random(20)
+    ours = PNMLRegressor(Linear(2.0, fit_intercept=fit_intercept)).fit(rows, y, weights)
+    ridge = Ridge(2.0, fit_intercept=fit_intercept).fit(rows, y, weights)
+    assert_allclose([*ours.coef_, ours.intercept_], [*ridge.coef_, ridge.intercept_])
+    assert not hasattr(PNMLRegressor(Kernel()).fit(rows, y), "coef_")
+    assert not hasattr(PNMLRegressor(), "intercept_")

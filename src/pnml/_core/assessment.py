@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray, Rows
+from pnml._core.evidence import check_confidence_level, class_evidence, jeffreys_interval
 from pnml._core.refits import Refits
 
 if TYPE_CHECKING:
@@ -35,6 +36,12 @@ class Assessment:
         Which refits reached their tolerance.
     index : pandas.Index or None
         The index of the frame that was assessed, if it had one.
+    evidence : array of shape (rows,) or None
+        How many training rows like this one the answer rests on: that many copies of the row
+        would give the same regret. It is large for a very sure row, where each row says little,
+        and NaN where a wrapped estimator gave a negative regret. It is None where regret does
+        not come from refits with one more row: for a region of parameters, for several models
+        at once, and at a `train_weight` of 0 or infinity.
     """
 
     classes: LabelArray
@@ -43,6 +50,9 @@ class Assessment:
     regret: FloatArray
     converged: BoolArray
     index: Any = None
+    evidence: FloatArray | None = None
+    # The position in `classes` of each row's prediction, where a threshold has decided it.
+    _predicted: IntArray | None = field(default=None, repr=False)
 
     @property
     def proba(self) -> FloatArray:
@@ -56,9 +66,48 @@ class Assessment:
 
     @property
     def prediction(self) -> LabelArray:
-        """The most probable label of each row."""
-        labels: LabelArray = self.classes[self.log_proba.argmax(axis=1)]
+        """The most probable label of each row, unless a threshold says otherwise."""
+        chosen = self.log_proba.argmax(axis=1) if self._predicted is None else self._predicted
+        labels: LabelArray = self.classes[chosen]
         return labels
+
+    def proba_interval(self, confidence_level: float = 0.9) -> FloatArray:
+        """Where each label's true probability may lie, given the row's `evidence`.
+
+        This is Jeffreys' interval for a share of that many rows, or of fewer where the model
+        rules some labels out. It always holds `proba`. It shows the doubt that comes from having
+        few rows, and not that of having chosen the wrong model.
+
+        Parameters
+        ----------
+        confidence_level : float, default=0.9
+
+        Returns
+        -------
+        array of shape (rows, classes, 2)
+            The lower and upper ends.
+
+        Examples
+        --------
+        >>> from pnml import PNMLClassifier
+        >>> from pnml.models import Multinomial
+        >>> model = PNMLClassifier(Multinomial()).fit([[0]] * 20, [0] * 15 + [1] * 5)
+        >>> assessment = model.assess([[0]])
+        >>> assessment.evidence.round()
+        array([20.])
+        >>> assessment.proba_interval()[0, 1].round(2)
+        array([0.12, 0.43])
+        """
+        check_confidence_level(confidence_level)
+        if self.evidence is None:
+            raise ValueError(
+                "proba_interval needs evidence, which this assessment lacks. Evidence comes from "
+                "one model's refits with one more row, at a train_weight above 0 and below "
+                "infinity. For a region of parameters, `genie` is the largest probability."
+            )
+        ends = jeffreys_interval(self.genie, self.regret, self.evidence, confidence_level)
+        lower, upper = np.minimum(ends[..., 0], self.proba), np.maximum(ends[..., 1], self.proba)
+        return np.stack([lower, upper], axis=-1)
 
     def to_frame(self) -> pd.DataFrame:
         """Return the columns ``prediction``, ``p_<label>`` and ``regret``."""
@@ -170,9 +219,14 @@ def log_normaliser(log_values: FloatArray) -> FloatArray:
     return total
 
 
-def normalise(refits: Refits, classes: LabelArray, index: Any = None) -> Assessment:
-    """Turn a genie table into pNML probabilities and regret."""
-    values = {field.name: getattr(refits, field.name) for field in fields(refits)}
+def normalise(
+    refits: Refits, classes: LabelArray, index: Any = None, *, train_weight: float | None = None
+) -> Assessment:
+    """Turn a genie table into pNML probabilities and regret.
+
+    Evidence needs `train_weight`: how many times the new row's weight each training row had.
+    """
+    values = {each.name: getattr(refits, each.name) for each in fields(refits)}
     if refits.converged is None:
         values["converged"] = np.ones(refits.log_genie.shape, dtype=bool)
     with np.errstate(invalid="ignore"):
@@ -182,6 +236,8 @@ def normalise(refits: Refits, classes: LabelArray, index: Any = None) -> Assessm
         # An algorithm that is no exact fit may give every label probability 0, favouring none.
         ruled_out = np.isneginf(refits.log_genie).all(axis=1)
         regret[ruled_out], log_proba[ruled_out] = -np.inf, -np.log(len(classes))
+    if train_weight is not None and refits._assessment_type is None:
+        values["evidence"] = class_evidence(regret, len(classes), train_weight)
     kind: type[Assessment] = refits._assessment_type or Assessment
     return kind(classes=classes, log_proba=log_proba, regret=regret, index=index, **values)
 

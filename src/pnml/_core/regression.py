@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from pnml._core.arrays import FloatArray
+from pnml._core.evidence import check_confidence_level
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,12 +31,16 @@ class RegressionAssessment:
         to give any answer.
     index : pandas.Index or None
         The index of the frame that was assessed, if it had one.
+    evidence : array of shape (rows,) or None
+        How many training rows like this one the answer rests on: the mean of that many targets
+        would be as precise. It is one over the row's leverage, whatever the `train_weight`.
     """
 
     mean: FloatArray
     std: FloatArray
     regret: FloatArray
     index: Any = None
+    evidence: FloatArray | None = None
 
     @property
     def prediction(self) -> FloatArray:
@@ -44,14 +49,7 @@ class RegressionAssessment:
 
     def log_density(self, y: ArrayLike) -> FloatArray:
         """The log-density of each row's target. Minus infinity where `std` is infinite."""
-        targets = np.asarray(y, dtype=np.float64)
-        if targets.shape != self.mean.shape:
-            raise ValueError(
-                f"y has shape {targets.shape}; it needs one target for each of the "
-                f"{len(self.mean)} rows."
-            )
-        if not np.isfinite(targets).all():
-            raise ValueError("y contains NaN or infinity.")
+        targets = self._checked_targets(y)
         with np.errstate(all="ignore"):
             distance = (targets - self.mean) / self.std
             density = -0.5 * (distance**2 + np.log(2 * np.pi)) - np.log(self.std)
@@ -63,10 +61,7 @@ class RegressionAssessment:
 
         Its coverage rests on the model. That of `PNMLRegressor.predict_interval` does not.
         """
-        if not 0 < confidence_level < 1:
-            raise ValueError(
-                f"confidence_level must lie between 0 and 1, such as 0.9, not {confidence_level!r}."
-            )
+        check_confidence_level(confidence_level)
         reach = -ndtri((1 - confidence_level) / 2) * self.std
         return np.column_stack([self.mean - reach, self.mean + reach])
 
@@ -76,6 +71,17 @@ class RegressionAssessment:
 
         columns = {"prediction": self.mean, "std": self.std, "regret": self.regret}
         return pd.DataFrame(columns, index=self.index)
+
+    def _checked_targets(self, y: ArrayLike) -> FloatArray:
+        targets = np.asarray(y, dtype=np.float64)
+        if targets.shape != self.mean.shape:
+            raise ValueError(
+                f"y has shape {targets.shape}; it needs one target for each of the "
+                f"{len(self.mean)} rows."
+            )
+        if not np.isfinite(targets).all():
+            raise ValueError("y contains NaN or infinity.")
+        return targets
 
 
 def widening(leverage: FloatArray, train_weight: float) -> FloatArray:
@@ -92,4 +98,8 @@ def gaussian_pnml(
     """Normalise the genie, whose residual is that of the plain fit over ``1 + h / lambda``."""
     excess = widening(leverage, train_weight)
     std = np.multiply(sigma, 1 + excess, out=np.full(len(mean), np.inf), where=excess < np.inf)
-    return RegressionAssessment(mean=mean, std=std, regret=np.log1p(excess), index=index)
+    with np.errstate(divide="ignore", over="ignore"):
+        evidence = 1 / leverage
+    return RegressionAssessment(
+        mean=mean, std=std, regret=np.log1p(excess), index=index, evidence=evidence
+    )

@@ -300,7 +300,8 @@ class PNMLClassifier(AssessingClassifier):
         return gather_refits(chain(parts, others), (len(weights), len(self.classes_)))
 
     def _reported(self, refits: Refits, index: Any) -> Assessment:
-        assessment = normalise(refits, self.classes_, index)
+        train_weight = self._train_weight() if self._model._has_evidence() else None
+        assessment = normalise(refits, self.classes_, index, train_weight=train_weight)
         diagnostics.warn_if_unconverged(assessment)
         diagnostics.warn_if_saturated(assessment, self._left_out, self.train_weight)
         return assessment

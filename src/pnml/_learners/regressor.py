@@ -201,6 +201,23 @@ class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             return self._fitted_sigma[1]
         return self._left_out_sigma(train_weight)
 
+    @property
+    def coef_(self) -> FloatArray:
+        """The plain fit's weight for each column. A model with a kernel has none."""
+        return self._coefficients()[0]
+
+    @property
+    def intercept_(self) -> float:
+        """The plain fit's intercept. A model with a kernel has none."""
+        return self._coefficients()[1]
+
+    def _coefficients(self) -> tuple[FloatArray, float]:
+        check_is_fitted(self)
+        if not hasattr(self._genie, "coefficients"):
+            raise AttributeError(f"{self._model!r} is not linear, so it has no coefficients.")
+        found: tuple[FloatArray, float] = self._genie.coefficients()
+        return found
+
     def _fit(self, model: Any, X: Rows, y: Any, sample_weight: ArrayLike | None) -> Self:
         if not isinstance(model, RegressionModel):
             raise ValueError(f"model must be pnml.models.Linear or Kernel, not {model!r}.")

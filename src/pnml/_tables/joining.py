@@ -1,15 +1,16 @@
-"""One assessment from those of several blocks of rows."""
+"""One array or assessment from those of several blocks of rows."""
 
-from dataclasses import replace
-from typing import Any, TypeVar
+from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
-Result = TypeVar("Result", bound=Any)
 
-
-def joined(parts: list[Result], order: Any = slice(None)) -> Result:
+def joined(parts: list[Any], order: Any = slice(None)) -> Any:
     """The parts end to end, with their rows then taken in `order`."""
-    by_row = vars(parts[0]).keys() - {"classes", "index"}
-    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in by_row}
-    return replace(parts[0], **{name: array[order] for name, array in arrays.items()})
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)[order]
+    names = {field.name for field in fields(parts[0])} - {"classes", "index"}
+    by_row = [name for name in names if isinstance(getattr(parts[0], name), np.ndarray)]
+    arrays = {name: joined([getattr(part, name) for part in parts], order) for name in by_row}
+    return replace(parts[0], **arrays)

@@ -106,6 +106,10 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
         """Raise ValueError if this model has no refit for that weight."""
         return
 
+    def _has_evidence(self) -> bool:
+        """Whether a refit weighs the training rows against one more, so that regret counts rows."""
+        return True
+
     def _check_training(self, training: TrainingSet) -> None:
         """Raise ValueError for data that `fit` must refuse, though leave-one-out may meet them."""
         return

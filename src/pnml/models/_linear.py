@@ -80,6 +80,10 @@ class LinearGenie(RegressionGenie):
     def predict(self, X: FloatArray) -> FloatArray:
         return (X - self._centre) @ self._coefficients + self._level
 
+    def coefficients(self) -> tuple[FloatArray, float]:
+        """The plain fit's weight for each column, and its intercept."""
+        return self._coefficients.copy(), float(self._level - self._centre @ self._coefficients)
+
     def refit(self, X: FloatArray) -> tuple[FloatArray, FloatArray]:
         rows = X - self._centre
         mean = rows @ self._coefficients + self._level

@@ -44,6 +44,9 @@ class Multinomial(Model):
         super()._amend_tags(tags)
         tags.classifier_tags.poor_score = True
 
+    def _has_evidence(self) -> bool:
+        return self.slack is None
+
     def _check_train_weight(self, train_weight: float) -> None:
         if self.slack is not None and train_weight != 1:
             raise ValueError("slack takes the place of train_weight; leave train_weight at 1.")

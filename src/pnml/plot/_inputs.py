@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pnml._core.arrays import FloatArray, LabelArray
-from pnml._learners.assess import _route
+from pnml._learners.unwrapping import unwrap
 
 
 def numbers(values: ArrayLike, name: str, *, allow_infinite: bool = False) -> FloatArray:
@@ -41,8 +41,8 @@ def check_same_length(**arrays: Any) -> None:
 
 
 def final_estimator(estimator: Any) -> Any:
-    """The pnml estimator at the end of any Pipelines and searches."""
-    return _route(estimator).final
+    """The pnml estimator inside any Pipelines, searches and other wrappers."""
+    return unwrap(estimator).final
 
 
 def regret_threshold(estimator: Any) -> float | None:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from pnml._core.arrays import FloatArray, Rows
-from pnml._learners.assess import _route
+from pnml._learners.unwrapping import unwrap
 from pnml.plot import _canvas, _inputs
 from pnml.plot._sweep import sweep
 
@@ -88,19 +88,18 @@ class RegressionBandDisplay:
         """
         if interval not in _INTERVAL_NAMES:
             raise ValueError(f'interval must be "conformal" or "gaussian", not {interval!r}.')
-        transformers, final = _route(estimator)
+        unwrapped = unwrap(estimator)
+        final = unwrapped.final
         if not hasattr(final, "predict_interval"):
             raise TypeError(f"A band needs a regressor, and {type(final).__name__} is not one.")
         if confidence_level is None:
             confidence_level = getattr(final, "confidence_level", 0.9)
         swept = sweep(X, feature, most=1, resolution=grid_resolution, margin=margin)
-        rows = swept.rows
-        for transformer in transformers:
-            rows = transformer.transform(rows)
+        assessment = unwrapped.assess(swept.rows)
         if interval == "conformal":
-            ends = final.predict_interval(rows, confidence_level=confidence_level)
+            ends = unwrapped.predict_interval(swept.rows, confidence_level=confidence_level)
         else:
-            ends = final.assess(rows).interval(confidence_level=confidence_level)
+            ends = assessment.interval(confidence_level=confidence_level)
         options: dict[str, Any] = {
             "feature_name": swept.names[0],
             "target_name": getattr(y, "name", None),
@@ -110,7 +109,7 @@ class RegressionBandDisplay:
             targets = _inputs.numbers(y, "y")
             _inputs.check_same_length(X=swept.points, y=targets)
             options["points"] = np.column_stack([swept.points, targets])
-        display = cls.from_predictions(swept.grid[0], final.predict(rows), ends, **options | kwargs)
+        display = cls.from_predictions(swept.grid[0], assessment.mean, ends, **options | kwargs)
         swept.note_other_columns(display.ax_)
         return display
 
