@@ -75,6 +75,16 @@ class Detector:
             None if state["plain"] is None else Gaussian(**state["plain"]),
         )
 
+    def features(self, cells: Cells) -> FloatArray:
+        """The numbers, held to their training range, and the flags. All are standardised."""
+        numbers = self.scales.standard(cells.amounts).clip(*self.scales.ends)
+        gaussian = self.plain or self.unskewed
+        if self.plain is None:
+            numbers = self.scales.unskewed(numbers)
+        features = np.hstack([numbers, self.frequencies.flags(cells)])
+        standard: FloatArray = np.nan_to_num((features - gaussian.centre) / gaussian.spread)
+        return standard
+
     def signs(self, cells: Cells, hidden: BoolArray) -> dict[str, Sign]:
         """Every sign of novelty in the rows, with the `hidden` cells taken as unknown."""
         scales, frequencies = self.scales, self.frequencies

@@ -9,8 +9,8 @@ from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.layout import Cells
 from pnml._validation.holdout import Holdout
 
-# A fit takes at most this many rows, or what this many multiplications allow, but no fewer than...
-_MOST_ROWS, _MOST_WORK, _FEWEST_ROWS = 5000, 3e8, 250
+# A fit takes as many rows as this many multiplications allow, within these limits.
+_MOST_WORK, _FEWEST_ROWS, _MOST_ROWS = 3e8, 250, 5000
 # Up to this many groups, each is a fold. Beyond so much work there are half as many folds.
 _MOST_SINGLE, _FOLDS, _MUCH_WORK = 20, 10, 1e7
 _GOLDEN = (5**0.5 - 1) / 2

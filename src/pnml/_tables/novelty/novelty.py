@@ -10,9 +10,9 @@ from pnml._core.arrays import FloatArray, IntArray, LabelArray
 from pnml._features.layout import Cells, Layout
 from pnml._tables.novelty.folds import Folds
 from pnml._tables.novelty.growing import Growth
-from pnml._tables.novelty.rare_classes import RareClass, excuse_rare_classes
+from pnml._tables.novelty.rare_classes import RareClass, rare_classes
 from pnml._tables.novelty.reasons import Seen, culprits
-from pnml._tables.novelty.reference import Reference
+from pnml._tables.novelty.reference import Reference, blocks
 from pnml._tables.novelty.tails import TIE, Tail
 from pnml._tables.rows import TrainingRows
 from pnml._validation.holdout import Holdout
@@ -53,12 +53,14 @@ class Novelty:
         if n_rows == 1:  # copies of one row, each of which is ordinary beside the others
             cells, counts = cells.take([0, 0]), counts[[0, 0]]
             holdout = Holdout(np.arange(2))
-        folds, rows = Folds.of(cells, holdout), np.arange(len(counts))
-        reference, scores = Reference.fit(cells, counts, folds, rows, rows)
-        rare: list[RareClass] = []
+        folds = Folds.of(cells, holdout)
+        reference, scores = Reference.fit(cells, counts, folds)
+        rare, tail = [], Tail.identity()
         if training.classes is not None and n_rows > 1:
-            rare, scores = excuse_rare_classes(cells, counts, folds, training.targets, scores)
-        tail = Tail.fit(scores, counts, 1.0) if rare else Tail(np.zeros(1), np.zeros(1), 1.0)
+            rare = rare_classes(reference.detector, cells, counts, folds, training.targets, scores)
+        if rare:
+            scores = _among_their_like(scores, cells, reference, rare)
+            tail = Tail.fit(scores, counts, 1.0)
         return cls(
             layout=layout,
             growth=growth,
@@ -76,7 +78,7 @@ class Novelty:
             "growth": Growth(**state["growth"]),
             "seen": Seen(**state["seen"]),
             "reference": Reference.restore(state["reference"]),
-            "rare_classes": [RareClass.restore(each) for each in state["rare_classes"]],
+            "rare_classes": [RareClass(**each) for each in state["rare_classes"]],
             "tail": Tail(**state["tail"]),
         }
         return cls(layout=layout, **state | parts)
@@ -91,10 +93,10 @@ class Novelty:
     def score(self, cells: Cells) -> FloatArray:
         """The novelty of each row, from 0 up."""
         cells = self.growth.counted(cells)
-        hidden = self.growth.is_later(cells)
-        scores = self.reference.score(cells, hidden)
-        excused = [each.excused(scores, cells, hidden) for each in self.rare_classes]
-        return self.tail.surprise(np.min([scores, *excused], axis=0))
+        scores = self.reference.score(cells, self.growth.is_later(cells))
+        if self.rare_classes:
+            scores = _among_their_like(scores, cells, self.reference, self.rare_classes)
+        return self.tail.surprise(scores)
 
     def threshold(self, false_alarm_rate: float) -> float:
         """The score above which a row is unfamiliar. Rows that tie with it stay below."""
@@ -126,3 +128,14 @@ class Novelty:
             frame = training.frame.iloc[held]
             reasons[held] = seen.reasons(self.layout, frame, training.cells.take(held), named)
         return reasons[rows]
+
+
+def _among_their_like(
+    scores: FloatArray, cells: Cells, reference: Reference, rare: list[RareClass]
+) -> FloatArray:
+    """The scores, lowered for the rows that lie towards a rare class."""
+    lowered = np.empty(len(scores))
+    for block in blocks(cells):
+        features = reference.detector.features(cells.take(block))
+        lowered[block] = np.min([each.excused(scores[block], features) for each in rare], axis=0)
+    return lowered

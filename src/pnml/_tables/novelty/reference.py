@@ -50,27 +50,22 @@ class Reference:
     overall: Tail
 
     @classmethod
-    def fit(
-        cls, cells: Cells, counts: IntArray, folds: Folds, members: IntArray, scored: IntArray
-    ) -> tuple[Self, FloatArray]:
-        """Fit to the rows `members`, and score the rows `scored` without their own folds.
-
-        `members` must be among `scored`, and lie in two folds or more.
-        """
-        sample = folds.sample(members)
+    def fit(cls, cells: Cells, counts: IntArray, folds: Folds) -> tuple[Self, FloatArray]:
+        """The fit, and the score of each row without its own fold."""
+        rows = np.arange(len(counts))
+        sample = folds.sample(rows)
         sizes = np.empty((len(_SHARES), len(counts)))
-        for held, detector in _fold_detectors(cells, counts, folds, sample, scored):
+        for held, detector in _fold_detectors(cells, counts, folds, rows):
             sizes[:, held] = _sizes(detector, cells.take(held), None, list(_SHARES))
         tails = {
             name: Tail.fit(size[sample], counts[sample], _USUAL_EXCESS)
             for name, size in zip(_SHARES, sizes, strict=True)
         }
         detector = Detector.fit(cells.take(sample), counts[sample])
-        unchanged = Tail(np.zeros(1), np.zeros(1), 1.0)
-        reference = cls(detector, tails, dict(_SHARES), unchanged)
+        reference = cls(detector, tails, dict(_SHARES), Tail.identity())
         overall = Tail.fit(reference._combined(sizes[:, sample]), counts[sample], 1.0)
         reference = replace(reference, overall=overall)
-        return reference, reference._combined(sizes[:, scored])
+        return reference, reference._combined(sizes)
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
@@ -96,8 +91,7 @@ class Reference:
         self, cells: Cells, counts: IntArray, folds: Folds, rows: IntArray
     ) -> Iterator[tuple[IntArray, Self]]:
         """Those of the training `rows` that lie in each fold, and this fit without that fold."""
-        sample = folds.sample(np.arange(len(counts)))
-        for held, detector in _fold_detectors(cells, counts, folds, sample, rows):
+        for held, detector in _fold_detectors(cells, counts, folds, rows):
             yield held, replace(self, detector=detector)
 
     def _combined(self, sizes: FloatArray) -> FloatArray:
@@ -118,8 +112,9 @@ def blocks(cells: Cells) -> Iterator[slice]:
 
 
 def _fold_detectors(
-    cells: Cells, counts: IntArray, folds: Folds, sample: IntArray, rows: IntArray
+    cells: Cells, counts: IntArray, folds: Folds, rows: IntArray
 ) -> Iterator[tuple[IntArray, Detector]]:
+    sample = folds.sample(np.arange(len(counts)))
     for fold in np.unique(folds.fold[rows]):
         rest = sample[folds.fold[sample] != fold]
         if not len(rest):  # one group fills the sample

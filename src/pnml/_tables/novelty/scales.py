@@ -38,7 +38,7 @@ class Scales:
     tails: FloatArray
     origin: FloatArray
     farthest: float = 1e12  # in standard deviations, so that squares stay finite
-    nearest: float = 1.0  # see `unskewed`
+    nearest: float = 0.2  # see `unskewed`
 
     @classmethod
     def fit(cls, amounts: FloatArray) -> Self:

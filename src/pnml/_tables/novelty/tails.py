@@ -42,6 +42,11 @@ class Tail:
         excess = weights @ (falling[above] - knots[-1]) + _PRIOR_ROWS * expected_excess
         return cls(knots, nats, float(excess / (weights.sum() + _PRIOR_ROWS)))
 
+    @classmethod
+    def identity(cls) -> Self:
+        """For scores that are in nats already."""
+        return cls(np.zeros(1), np.zeros(1), 1.0)
+
     def surprise(self, scores: FloatArray) -> FloatArray:
         beyond = np.maximum(scores - self.knots[-1], 0) / self.mean_excess
         nats: FloatArray = np.interp(scores, self.knots, self.nats) + beyond
