@@ -49,11 +49,10 @@ class TableRegressionAssessment(RegressionAssessment):
     _location: Any = field(default=None, repr=False)
     _scale: Any = field(default=None, repr=False)
 
-    @property
-    def evidence(self) -> FloatArray:
-        """How many rows like this one the prediction rests on: ``1 / (exp(regret) - 1)``."""
-        with np.errstate(divide="ignore", over="ignore"):
-            return 1 / np.expm1(self.regret)
+    def __post_init__(self) -> None:
+        if self.evidence is None:  # regret is read at lambda = 1, so it gives the leverage
+            with np.errstate(divide="ignore", over="ignore"):
+                object.__setattr__(self, "evidence", 1 / np.expm1(self.regret))
 
     def log_density(self, y: ArrayLike) -> FloatArray:
         """The log-density of each row's target, which is minus infinity outside the bounds.

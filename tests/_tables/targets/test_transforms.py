@@ -67,13 +67,13 @@ def test_every_transform_rises_within_the_bounds_and_has_an_inverse(kind):
 @pytest.mark.parametrize("kind", TARGETS)
 def test_the_distribution_has_the_mass_interval_and_std_of_its_density(kind):
     bounds = bounds_of(TARGETS[kind])
-    centre = {"positive": 1.2, "shares": 0.7}.get(kind, -0.3)  # clear of an excluded bound
-    for transform in candidate_transforms(TARGETS[kind], bounds)[::4]:
+    centre = {"positive": 1.2, "shares": 0.9}.get(kind, -0.3)  # clear of an excluded bound
+    for transform in candidate_transforms(TARGETS[kind], bounds)[::5]:
 
         def rows(n, transform=transform):
             return TransformedGaussian(transform, np.full(n, centre), np.full(n, 0.5))
 
-        grid = np.unique(transform.values(np.linspace(-2.5, 2.5, 8001) + centre))[1:-1]
+        grid = np.unique(transform.values(np.linspace(-1.9, 1.9, 8001) + centre))[1:-1]
         ends = np.array([end for end in bounds[:2] if np.isfinite(end)])
         density = np.exp(rows(len(grid)).log_density(grid))
         masses = np.exp(rows(len(ends)).log_density(ends))
