@@ -178,7 +178,7 @@ class PNMLClassifier(AssessingClassifier):
                 "Fit without weights, or with whole numbers that count repeated rows."
             )
         rows, copies = self._without_repeats(rows)
-        work = partial(self._genie._conformal_set, significance=significance, per_class=per_class)
+        work = partial(self._genie.conformal_set, significance=significance, per_class=per_class)
         sets = np.empty((rows.shape[0], len(self.classes_)), dtype=bool)
         for part, mask in self._map(work, rows):
             if mask is None:

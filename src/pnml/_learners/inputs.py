@@ -46,7 +46,7 @@ def checked_rows(estimator: Any, model: Model, X: Rows, *, fitting: bool) -> Row
             copy=fitting,
             dtype=np.float64 if fitting else _KEPT_DTYPES,
             order="C" if fitting else None,
-            accept_sparse=model._accepts_sparse and "csr",
+            accept_sparse=model.accepts_sparse and "csr",
             ensure_all_finite=False,
         )
     except ValueError as error:

@@ -26,11 +26,11 @@ class LeftOut:
 
     @property
     def has_short_cut(self) -> bool:
-        return type(self.genie)._refit_left_out is not Genie._refit_left_out
+        return type(self.genie).refit_left_out is not Genie.refit_left_out
 
     def refit(self, rows: IntArray, train_weight: float) -> Refits:
         """The refits of the training rows at these positions."""
-        refits = self.genie._refit_left_out(rows, train_weight)
+        refits = self.genie.refit_left_out(rows, train_weight)
         if refits is not None:
             return refits
         parts = (
@@ -47,7 +47,7 @@ class LeftOut:
         if len(self.training.y) < 10:
             return False  # nobody needs telling that a handful of rows settles little
         rows = np.random.default_rng(0).permutation(len(self.training.y))[:_PROBED_ROWS]
-        refits = self.genie._refit_left_out(np.sort(rows), 1.0)
+        refits = self.genie.refit_left_out(np.sort(rows), 1.0)
         if refits is None:
             return False
         typical = np.median(log_normaliser(refits.log_genie))

@@ -53,14 +53,14 @@ class Genie(ABC):
         `train_weight` is the paper's lambda, and may be 0 or infinity.
         """
 
-    def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits | None:
+    def refit_left_out(self, rows: IntArray, train_weight: float) -> Refits | None:
         """`refit` for the training rows at these positions, each given the others.
 
         None means that there is no faster way than making a new genie for each row.
         """
         return None
 
-    def _conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray | None:
+    def conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray | None:
         """Which labels have a full conformal p-value above `significance`, at train_weight 1.
 
         None means that this model's refits carry no coverage guarantee.
@@ -82,7 +82,7 @@ class Genie(ABC):
 class Model(BaseEstimator, ABC):  # type: ignore[misc]
     """A hypothesis class. It holds hyperparameters only, so that a search can vary them."""
 
-    _accepts_sparse: ClassVar[bool] = False
+    accepts_sparse: ClassVar[bool] = False
     # Whether rows reach the genie as the user gave them, and not as finite floats.
     _takes_raw_rows: ClassVar[bool] = False
     # What to tell a user whose regret is saturated. None if that is no fault for this model.
@@ -100,7 +100,7 @@ class Model(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _amend_tags(self, tags: Any) -> None:
         """Say, in a classifier's scikit-learn tags, what input it takes with this model."""
-        tags.input_tags.sparse = self._accepts_sparse
+        tags.input_tags.sparse = self.accepts_sparse
 
     def _check_train_weight(self, train_weight: float) -> None:
         """Raise ValueError if this model has no refit for that weight."""

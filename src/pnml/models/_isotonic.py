@@ -49,7 +49,7 @@ class IsotonicGenie(CellGenie):
         rising = np.append(self._raised(1, weight, weight), 1.0).repeat(2)[:-1]
         return np.column_stack([falling, rising])
 
-    def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits | None:
+    def refit_left_out(self, rows: IntArray, train_weight: float) -> Refits | None:
         if train_weight == 0:
             return Refits(np.zeros((len(rows), 2)))
         added = 1 / train_weight

@@ -120,11 +120,11 @@ class KernelLogisticGenie(Genie):
     def refit(self, X: Rows, train_weight: float) -> Refits:
         return self.linear.refit(self.span.coordinates(X), train_weight)
 
-    def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
-        return self.linear._refit_left_out(rows, train_weight)
+    def refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
+        return self.linear.refit_left_out(rows, train_weight)
 
-    def _conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
-        return self.linear._conformal_set(self.span.coordinates(X), significance, per_class)
+    def conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
+        return self.linear.conformal_set(self.span.coordinates(X), significance, per_class)
 
     def _rows_per_slice(self, memory: int) -> int:
         return self.linear._rows_per_slice(memory)

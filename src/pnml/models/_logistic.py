@@ -37,7 +37,7 @@ class Logistic(Model):
         Whether to add an unpenalised intercept.
     """
 
-    _accepts_sparse: ClassVar[bool] = True
+    accepts_sparse: ClassVar[bool] = True
 
     def __init__(self, C: float = 1.0, *, tol: float = 1e-4, fit_intercept: bool = True) -> None:
         self.C = C
@@ -87,7 +87,7 @@ class LogisticGenie(Genie):
             refits.log_genie[~free], refits.converged[~free] = found.log_genie, found.converged
         return refits
 
-    def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
+    def refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
         if train_weight == 0:
             return self._certain(abs(self.fit.objective.features[rows]).sum(axis=1) > 0)
         models = left_out_rows(self.fit, rows)
@@ -100,7 +100,7 @@ class LogisticGenie(Genie):
         converged = np.repeat(refits.converged[:, None], self.fit.objective.n_classes, axis=1)
         return Refits(log_probabilities(refits.logits), converged)
 
-    def _conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
+    def conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
         features, free = self._features(X, 1.0)
         sets = np.ones((len(features), self.fit.objective.n_classes), dtype=bool)
         if not free.all():

@@ -25,7 +25,7 @@ class Multinomial(Model):
         best. It takes the place of ``train_weight``, and in general no weight matches it.
     """
 
-    _accepts_sparse = True
+    accepts_sparse = True
     _saturation_remedy = None
 
     def __init__(self, *, slack: float | None = None) -> None:
@@ -66,7 +66,7 @@ class MultinomialGenie(Genie):
             genie = _weighted_shares(self.counts[None], train_weight)
         return _refits(genie, np.zeros(X.shape[0], dtype=np.intp))
 
-    def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
+    def refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
         removals = np.column_stack([self.y[rows], self.weights[rows]])
         removals, which = np.unique(removals, axis=0, return_inverse=True)
         removed = (removals[:, :1] == np.arange(len(self.counts))) * removals[:, 1:]
@@ -75,7 +75,7 @@ class MultinomialGenie(Genie):
             return _refits(_weighted_shares(counts, train_weight), which.ravel())
         return _refits(_largest_shares(counts, self.slack), which.ravel())
 
-    def _conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray | None:
+    def conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray | None:
         if self.slack is not None:
             return None
         # Rows fit no better than the new one if their class is no larger than its class becomes.

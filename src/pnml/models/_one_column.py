@@ -73,7 +73,7 @@ class CellGenie(Genie):
             latest = self._latest = (train_weight, self._log_table(train_weight))
         return Refits(latest[1].take(self._cells(X), axis=0))
 
-    def _conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
+    def conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
         cells, which = np.unique(self._cells(X), return_inverse=True)
         sets = np.empty((len(cells), len(self.counts)), dtype=bool)
         for row, cell in enumerate(cells):

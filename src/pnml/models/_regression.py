@@ -42,7 +42,7 @@ class RegressionGenie(ABC):
 class RegressionModel(BaseEstimator, ABC):  # type: ignore[misc]
     """A class of Gaussian regression models. It holds hyperparameters only."""
 
-    _accepts_sparse: ClassVar[bool] = False
+    accepts_sparse: ClassVar[bool] = False
     _takes_raw_rows: ClassVar[bool] = False
 
     alpha: Any

@@ -44,7 +44,7 @@ class ThresholdGenie(CellGenie):
         cells = np.arange(2 * len(self.values) + 1)
         return _genie(self.counts, np.zeros(len(self.counts)), weight, cells)
 
-    def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
+    def refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
         genie = np.ones((len(rows), len(self.counts)))
         if train_weight > 0:
             for label, weight, members in self._removals(rows):

@@ -115,7 +115,7 @@ class WrappedGenie(Genie):
         results = [self._refit_row(self.training, row, train_weight) for row in rows]
         return _refits(*map(np.array, zip(*results, strict=True)))
 
-    def _refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
+    def refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
         everyone, results = np.arange(len(self.training.y)), []
         for row in rows:
             rest = self.training._subset(np.delete(everyone, row))
@@ -123,7 +123,7 @@ class WrappedGenie(Genie):
             results.append(self._refit_row(rest, left_out, train_weight))
         return _refits(*map(np.array, zip(*results, strict=True)))
 
-    def _conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
+    def conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
         training = self.training
         if (training.weights != 1).any():
             # Real copies: a scaler or a bootstrap would not treat a weight as repeated rows.
