@@ -15,5 +15,7 @@ from ._learners.classifier import PNMLClassifier as PNMLClassifier
 from ._learners.regressor import PNMLRegressor as PNMLRegressor
 from ._learners.twice_universal import TwiceUniversalAssessment as TwiceUniversalAssessment
 from ._learners.twice_universal import TwiceUniversalClassifier as TwiceUniversalClassifier
+from ._tables.assessment import TableAssessment as TableAssessment
 from ._tables.classifier import TableClassifier as TableClassifier
+from ._tables.regression_assessment import TableRegressionAssessment as TableRegressionAssessment
 from ._tables.regressor import TableRegressor as TableRegressor

@@ -12,8 +12,6 @@ from pnml._checks.separation import separating_columns, separation_findings
 from pnml._features.layout import Layout
 from tests._tables.clinic import OUTCOME, RISK, TRAIN, patients
 
-pytestmark = pytest.mark.usefixtures("ten_folds", "short_search")
-
 
 def said(check, topic):
     return " ".join(f"{f.level}: {f.message}" for f in check.findings if f.topic == topic)

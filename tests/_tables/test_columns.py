@@ -73,7 +73,6 @@ def test_a_row_is_answered_alike_alone_and_in_any_block(model, monkeypatch):
     assert_same_answers(model.assess(ODD), together, atol=2e-4)
 
 
-@pytest.mark.usefixtures("two_folds")
 def test_the_callers_frame_is_neither_changed_nor_shared():
     table = TRAIN.copy()
     model = TableClassifier(C=1.0).fit(table, OUTCOME)
@@ -110,7 +109,6 @@ def test_a_column_of_gaps_fits_any_kind(model):
     assert_same_answers(as_none, model.assess(TYPICAL.assign(age=np.nan, seen=pd.NaT, site=pd.NA)))
 
 
-@pytest.mark.usefixtures("two_folds")
 def test_gaps_can_predict():
     table = pd.DataFrame({"test": np.where(OUTCOME == "ill", np.nan, np.arange(60) % 7)})
     assert TableClassifier().fit(table, OUTCOME).predict(table).tolist() == OUTCOME.tolist()

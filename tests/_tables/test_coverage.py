@@ -5,10 +5,10 @@ from copy import copy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pnml._tables.curves import Curves
 from sklearn.preprocessing import StandardScaler
 
 from pnml import CoverageWarning, PNMLRegressor, TableClassifier, TableRegressor
-from pnml._tables.curves import Curves
 from pnml.models import Linear
 from tests import logistic_oracle, regression_oracle
 from tests._tables.clinic import NEW, OUTCOME, RISK, TRAIN, patients
@@ -107,7 +107,6 @@ def test_curves_keep_coverage_on_wide_tables(n_outputs):
     assert 0.87 < np.mean(covered) < 0.93
 
 
-@pytest.mark.usefixtures("ten_folds")
 def test_coverage_and_false_alarms_hold_over_many_tables():
     figures = []
     for seed in range(12):

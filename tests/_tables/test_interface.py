@@ -19,7 +19,6 @@ from pnml import TableClassifier, TableRegressor
 from tests._tables.clinic import NEW, OUTCOME, RISK, TRAIN, assert_same_answers, targets_for
 
 
-@pytest.mark.usefixtures("two_folds", "short_search")
 @pytest.mark.filterwarnings("ignore::pnml.ColumnWarning")
 @parametrize_with_checks([TableClassifier(), TableRegressor()])
 def test_estimator_checks(estimator, check):
@@ -33,14 +32,12 @@ def test_a_pickle_answers_alike(model):
 @pytest.mark.parametrize(
     "estimator", [TableClassifier(), TableClassifier(C=2.0), TableRegressor(), TableRegressor(0.5)]
 )
-@pytest.mark.usefixtures("ten_folds")
 def test_a_saved_model_answers_alike(estimator, tmp_path):
     model = clone(estimator).fit(TRAIN, targets_for(estimator)).set_params(false_alarm_rate=0.3)
     pnml.save(model, tmp_path / "model.pnml")
     assert_same_answers(pnml.load(tmp_path / "model.pnml").assess(NEW), model.assess(NEW), atol=0)
 
 
-@pytest.mark.usefixtures("ten_folds")
 def test_assess_reaches_through_a_search_and_a_pipeline():
     search = GridSearchCV(make_pipeline(TableClassifier()), {"tableclassifier__C": [1e-6, 1]}, cv=2)
     expected = TableClassifier(C=1).fit(TRAIN, OUTCOME).assess(NEW)
@@ -111,7 +108,6 @@ def test_a_failed_fit_leaves_the_earlier_one(classifier):
     assert_same_answers(model.assess(NEW), classifier.assess(NEW), atol=0)
 
 
-@pytest.mark.usefixtures("ten_folds")
 def test_a_new_fit_forgets_the_old_names(classifier):
     model = deepcopy(classifier).fit(TRAIN[["albumin"]].to_numpy(), OUTCOME)
     assert not hasattr(model, "feature_names_in_")

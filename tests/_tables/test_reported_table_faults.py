@@ -66,7 +66,6 @@ def test_collinear_and_constant_columns_expose_rows_off_their_span():
     assert found.reason[2] == "x2 is 30; it was always 0 in training"
 
 
-@pytest.mark.usefixtures("two_folds")
 def test_saturated_regret_is_no_finding():
     table, y = load("modeldata/ad_data")
     model = fitted(table[:60], y[:60], C=1e6, train_weight=1.0)
@@ -85,7 +84,6 @@ def test_a_coin_toss_is_not_no_idea():
     assert found.regret[1] > 4 * found.regret[0]
 
 
-@pytest.mark.usefixtures("short_search")
 def test_overall_coverage_does_not_hide_the_rare_class():
     check = check_table(TableClassifier(), *load("medicaldata/indo_rct"))
     events = check.coverage.loc["1_yes"]

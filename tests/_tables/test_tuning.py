@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from pnml._tables.curves import Curves, total_variance
 from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import load_wine, make_circles
@@ -13,7 +14,6 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler
 
 from pnml import PNMLClassifier, TableClassifier, TableRegressor
-from pnml._tables.curves import Curves, total_variance
 from tests import logistic_oracle
 from tests._tables.clinic import NEW, OUTCOME, RISK, TRAIN, assert_same_answers, targets_for
 
@@ -32,7 +32,6 @@ def test_fitting_is_deterministic_and_uses_no_global_generator(model):
 
 
 @pytest.mark.parametrize("train_weight", [1.0, 5.0])
-@pytest.mark.usefixtures("two_folds")
 def test_given_values_give_plain_pnml_with_regret_at_lambda_one(train_weight):
     model = TableClassifier(C=0.7, train_weight=train_weight).fit(RAW[:30], LABELS)
     assert model.tuning_[["C", "train_weight", "weight"]].to_numpy().tolist() == [
@@ -47,7 +46,6 @@ def test_given_values_give_plain_pnml_with_regret_at_lambda_one(train_weight):
     assert_allclose(found.regret, np.log(at_one.sum(axis=1)), atol=3e-4)
 
 
-@pytest.mark.usefixtures("two_folds")
 def test_one_given_value_is_kept_while_the_other_is_tuned():
     assert set(TableClassifier(C=0.3).fit(TRAIN, OUTCOME).tuning_["C"]) == {0.3}
     tuning = TableClassifier(train_weight=2.0).fit(TRAIN, OUTCOME).tuning_
@@ -59,7 +57,6 @@ def test_lambda_is_lowered_where_the_plain_fit_is_overconfident():
     assert TableClassifier(C=1e4).fit(RAW[:12], LABELS[:12]).tuning_["train_weight"].item() < 17
 
 
-@pytest.mark.usefixtures("two_folds")
 def test_a_given_alpha_gives_ridge_regression():
     found = TableRegressor(alpha=2.0).fit(RAW[:30], AMOUNTS).assess(RAW[30:])
     assert_allclose(found.prediction, Ridge(2.0).fit(SCALED[:30], AMOUNTS).predict(SCALED[30:]))
@@ -67,7 +64,6 @@ def test_a_given_alpha_gives_ridge_regression():
     assert_allclose(found.regret, np.log1p(np.vecdot(SCALED[30:] @ inverse, SCALED[30:]) + 1 / 30))
 
 
-@pytest.mark.usefixtures("two_folds")
 def test_probabilities_average_fits_by_their_left_out_loss():
     model = TableClassifier(train_weight=np.inf).fit(RAW[:30], LABELS)
     tuning, training = model.tuning_, model._training_features()
@@ -87,7 +83,6 @@ def test_probabilities_average_fits_by_their_left_out_loss():
     assert best["loss"] == pytest.approx(-np.log(left_out[range(30), LABELS]).sum(), abs=0.02)
 
 
-@pytest.mark.usefixtures("two_folds")
 def test_tuning_cures_under_confidence_on_an_easy_table():
     X, y = load_wine(return_X_y=True)
     scaled = StandardScaler().fit(X[::3]).transform(X)
@@ -96,7 +91,6 @@ def test_tuning_cures_under_confidence_on_an_easy_table():
     assert log_loss(y[1::3], tuned) < 0.6 * log_loss(y[1::3], plain)
 
 
-@pytest.mark.usefixtures("two_folds")
 def test_noise_gives_about_the_base_rate():
     rng = np.random.default_rng(0)
     model = TableClassifier().fit(rng.normal(size=(80, 10)), np.arange(80) % 4 == 0)
@@ -104,7 +98,6 @@ def test_noise_gives_about_the_base_rate():
 
 
 @pytest.mark.parametrize("n_rows", [80, 200], ids=["whole kernel", "leading components"])
-@pytest.mark.usefixtures("two_folds")
 def test_curves_are_followed_by_probabilities_and_sets(n_rows):
     X, y = make_circles(n_rows + 100, noise=0.1, factor=0.4, random_state=0)
     found = TableClassifier().fit(X[100:], y[100:]).assess(X[:100])
@@ -143,7 +136,6 @@ def test_classes_of_one_row_work_everywhere(labels):
 
 @pytest.mark.parametrize("n_rows", [20, 160])
 @pytest.mark.parametrize("value", [3.0, "same", None])
-@pytest.mark.usefixtures("two_folds")
 def test_a_table_in_which_nothing_varies_gives_the_base_rate(value, n_rows):
     table, y = pd.DataFrame({"x": [value] * n_rows}), np.arange(n_rows) % 4 == 0
     found = TableClassifier().fit(table, y).assess(table[:1])
@@ -152,7 +144,6 @@ def test_a_table_in_which_nothing_varies_gives_the_base_rate(value, n_rows):
     assert TableRegressor().fit(table, 1.0 * y).predict(table[:1]) == pytest.approx(0.25)
 
 
-@pytest.mark.usefixtures("two_folds")
 def test_a_constant_target_is_predicted_exactly():
     found = TableRegressor().fit(TRAIN, np.full(60, 2.5)).assess(NEW)
     assert_allclose([found.prediction, found.lower, found.upper], 2.5)
@@ -164,7 +155,6 @@ def test_the_units_of_the_target_only_rescale_the_answers(regressor):
         assert_allclose(getattr(found, field), 1e6 * getattr(expected, field), rtol=1e-6)
 
 
-@pytest.mark.usefixtures("two_folds")
 def test_weights_repeat_rows(model):
     counts, y = np.arange(60) % 3, targets_for(model)
     rows = np.repeat(np.arange(60), counts)

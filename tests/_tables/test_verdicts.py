@@ -5,10 +5,10 @@ from copy import copy
 import numpy as np
 import pandas as pd
 import pytest
+from pnml._tables.familiarity import folds, regret_threshold
 from sklearn.base import clone
 
 from pnml import TableClassifier, TableRegressor
-from pnml._tables.familiarity import folds, regret_threshold
 from pnml._tables.verdicts import _listed, ambiguity
 from tests._tables.clinic import NEW, OUTCOME, TRAIN, TYPICAL, targets_for
 
@@ -41,7 +41,6 @@ def test_a_strange_cell_raises_regret_and_is_named(model, change, reason):
 
 @pytest.mark.parametrize("estimator", [TableClassifier(C=1.0), TableRegressor(alpha=1.0)])
 @pytest.mark.parametrize("change", [{"site": "Z"}, {"dose": 6.0}, {"albumin": 35.0}])
-@pytest.mark.usefixtures("ten_folds")
 def test_so_it_does_under_a_given_penalty(estimator, change):
     found = clone(estimator).fit(TRAIN, targets_for(estimator)).assess(TYPICAL.assign(**change))
     assert found.reason[0].startswith(f"{next(iter(change))} is ")

@@ -16,6 +16,7 @@ from pnml._checks.separation import separating_columns, separation_findings
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray, Rows
 from pnml._core.threads import one_blas_thread
 from pnml._features.cells import as_text, range_text
+from pnml._features.linear import Encoder, LinearFeatures
 from pnml._tables.suspicions import column_suspicions
 
 # A label is suspect if another has these odds against it, and its class is this much less
@@ -32,17 +33,19 @@ def check_table(estimator: Any, X: Rows, y: ArrayLike) -> TableCheck:
     """Fit a copy of a table estimator and test it. What would be a warning becomes a finding."""
     with warnings.catch_warnings(action="ignore"):
         fitted = clone(estimator).fit(X, y)
-        targets, left_out = fitted._targets, fitted.assess_loo()
-        suspicions = list(column_suspicions(fitted._layout, fitted._frame))
+        targets, left_out = fitted._table.y, fitted.assess_loo()
+        suspicions = list(column_suspicions(fitted._table.layout, fitted._table.frame))
         notes = {each.column: each.note for each in suspicions}
         found = [
             Finding("note" if "left out" in each.note else "warning", "columns", each.message)
             for each in suspicions
         ]
         if is_classifier(fitted):
-            separating = separating_columns(fitted._layout, fitted._cells, targets)
+            separating = separating_columns(fitted._table.layout, _cells(fitted), targets)
             notes = separating | notes
-            found += separation_findings(separating, fitted._familiarity.training.plain(), targets)
+            found += separation_findings(
+                separating, LinearFeatures(_cells(fitted)).of(_cells(fitted))[:, :-1], targets
+            )
             coverage, suspects = _set_coverage(fitted, left_out), _suspect_labels(left_out, targets)
         else:
             coverage = _interval_coverage(left_out, targets)
@@ -64,8 +67,12 @@ def check_table(estimator: Any, X: Rows, y: ArrayLike) -> TableCheck:
         )
 
 
+def _cells(fitted: Any) -> Any:
+    return fitted._table.layout.read(fitted._table.frame)
+
+
 def _columns(fitted: Any, notes: dict[str, str]) -> pd.DataFrame:
-    layout, encoder = fitted._layout, fitted._familiarity.encoder
+    layout, encoder = fitted._table.layout, Encoder(_cells(fitted))
     values, constant = {}, set()
     for place, column in enumerate(layout.numeric):
         values[column.name] = range_text(encoder.low[place], encoder.high[place], column.kind)
@@ -76,7 +83,7 @@ def _columns(fitted: Any, notes: dict[str, str]) -> pd.DataFrame:
         values[column.name] = listed(levels)
         if len(levels) < 2:
             constant.add(column.name)
-    names, gaps = [column.name for column in layout.columns], fitted._frame.isna().sum()
+    names, gaps = [column.name for column in layout.columns], fitted._table.frame.isna().sum()
     notes = notes | {
         name: "constant" if values[name] or not gaps[name] else "empty" for name in constant
     }
@@ -102,7 +109,7 @@ def _column_findings(columns: pd.DataFrame, n_rows: int) -> Iterator[Finding]:
 
 def _wild_values(fitted: Any) -> Iterator[Finding]:
     wild = []
-    for column, cells in zip(fitted._layout.numeric, fitted._cells.amounts.T, strict=True):
+    for column, cells in zip(fitted._table.layout.numeric, _cells(fitted).amounts.T, strict=True):
         values = np.unique(cells[~np.isnan(cells)])
         if len(values) <= _FEWEST_OTHERS:
             continue
@@ -138,8 +145,8 @@ def _saturation(fitted: Any, regret: FloatArray) -> Finding:
 
 
 def _set_coverage(fitted: Any, left_out: Any) -> pd.DataFrame:
-    codes = np.unique(fitted._targets, return_inverse=True)[1]
-    other = copy(fitted).set_params(per_class=not fitted.per_class)._held_out_sets()
+    codes = np.unique(fitted._table.y, return_inverse=True)[1]
+    other = copy(fitted).set_params(per_class=not fitted.per_class).assess_loo().sets
     tables = [
         _coverage(sets[np.arange(len(codes)), codes], sets.sum(axis=1), codes, fitted.classes_)
         for sets in (left_out.sets, left_out.sets if fitted.per_class else other)

@@ -10,22 +10,24 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
 
 from pnml._core.arrays import FloatArray, IntArray, LabelArray
-from pnml._tables.familiarity import folds
+from pnml._features.linear import Encoder
+from pnml._tables.fitting import fit_part
+from pnml._validation.holdout import Holdout
 
 _SMALL_TABLE = 100
 
 
 def compare(fitted: Any) -> pd.DataFrame:
     """Cross-validated scores. Each fold encodes and tunes afresh, so none is flattered."""
-    frame, y, classifies = fitted._frame, fitted._targets, is_classifier(fitted)
+    frame, y, classifies = fitted._table.frame, fitted._table.y, is_classifier(fitted)
     if classifies:
         y = np.unique(y, return_inverse=True)[1]
     errors: list[FloatArray] = []
     for rest, held in _splits(y, 10 if len(y) <= _SMALL_TABLE else 5, classifies):
-        ours = clone(fitted)._fit_as(fitted._layout, frame.iloc[rest], y[rest])
-        encoder = ours._familiarity.encoder
+        ours = clone(fitted)._hold(fit_part(fitted._table, rest, fitted._settings()))
+        encoder = Encoder(ours._table.training.cells)
         known, new = (
-            _with_constant(encoder.encode(ours._layout.read(frame.iloc[rows])).plain())
+            _with_constant(encoder.encode(ours._table.layout.read(frame.iloc[rows])).plain())
             for rows in (rest, held)
         )
         peer = _logistic(y[rest]) if classifies else RidgeCV(np.logspace(-4, 4, 17))
@@ -42,7 +44,7 @@ def compare(fitted: Any) -> pd.DataFrame:
 
 def _splits(y: LabelArray, n_folds: int, classifies: bool) -> Iterator[tuple[IntArray, IntArray]]:
     """Folds in which the only row of a class always stays in training."""
-    for _, held in folds(y, n_folds):
+    for _, held in Holdout(np.arange(len(y))).splits(y, n_folds):
         held = held[np.bincount(y)[y[held]] > 1] if classifies else held
         if len(held) and len(y) - len(held) >= 2:
             yield np.delete(np.arange(len(y)), held), held

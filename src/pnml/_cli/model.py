@@ -101,7 +101,7 @@ def _load(path: Path, learning: Learning, answering: Answering) -> FileModel:
 def _schema_of(estimator: Any, stored: Any) -> Schema:
     """How to read rows for a saved model. One that was saved from Python has nothing `stored`."""
     if isinstance(estimator, TableClassifier | TableRegressor):
-        known = estimator._layout.columns
+        known = estimator._table.layout.columns
     elif hasattr(estimator, "n_features_in_"):
         names = getattr(estimator, "feature_names_in_", [UNNAMED] * estimator.n_features_in_)
         known = [Column(position, name, "number") for position, name in enumerate(names)]

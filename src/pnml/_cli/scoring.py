@@ -68,6 +68,6 @@ def as_fitted(model: FileModel, features: pd.DataFrame) -> pd.DataFrame:
 
 def _rows_per_step(model: FileModel) -> int:
     classes = len(getattr(model.estimator, "classes_", [None]))
-    training_rows = len(model.estimator._targets) if model.gives_verdicts else 1000
+    training_rows = len(model.estimator._table.y) if model.gives_verdicts else 1000
     row_work = training_rows * len(model.schema.columns) * classes
     return max(_FEWEST_STEP_ROWS, min(_STEP_WORK // row_work, _MOST_STEP_RESULTS // classes))

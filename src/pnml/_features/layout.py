@@ -59,6 +59,11 @@ class Layout:
             columns.append(Column(position, str(name), kind, levels))
         return cls(tuple(columns))
 
+    def without(self, name: str | None) -> Self:
+        """The same layout, with this column left out like an id."""
+        columns = (Column(c.position, c.name, "id") if c.name == name else c for c in self.columns)
+        return type(self)(tuple(columns))
+
     @cached_property
     def used(self) -> list[Column]:
         """All but the ids, by name, so that not even rounding depends on the table's order."""

@@ -1,6 +1,11 @@
-"""Cells as features that have no units, with a note of whatever training never showed."""
+"""Cells as features that have no units, with a note of whatever training never showed.
 
-from typing import NamedTuple
+A model with a given C or alpha is fitted again on these features when it is loaded, so its answers
+rest on the constants here.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -15,6 +20,9 @@ _FARTHEST = 1e12
 _MOST_LEVELS = 100
 # A first gap is a smaller surprise than a value that was never seen.
 _FIRST_GAP = 0.25
+# The squared length of one surprise, over the total variance of the training rows.
+_SURPRISE = 8.0
+_ROUNDING = 1e-12
 
 
 class Encoded(NamedTuple):
@@ -42,19 +50,23 @@ class Encoder:
     """
 
     def __init__(self, cells: Cells) -> None:
-        amounts, codes = cells
+        amounts, codes = cells.amounts, cells.codes
         self.low, self.high = np.fmin.reduce(amounts), np.fmax.reduce(amounts)
         size = np.maximum(np.abs(self.low), np.abs(self.high))
         self.varies: BoolArray = self.high - self.low > _SAME_IN_TRAINING * size
         self.has_gaps: BoolArray = np.isnan(amounts).sum(axis=0) > 0
-        self._scaler = StandardScaler().fit(self._shares(amounts)) if self.varies.any() else None
+        self._scaler = None
+        if self.varies.any():
+            self._scaler = giving_arrays(StandardScaler()).fit(self._shares(amounts))
 
         # The last count is that of the code UNSEEN, which is -1.
         self.counts: list[IntArray] = [np.append(np.bincount(column), 0) for column in codes.T]
         self._one_hot, widths = None, []
         if codes.shape[1]:
-            self._one_hot = OneHotEncoder(
-                handle_unknown="ignore", max_categories=_MOST_LEVELS, sparse_output=False
+            self._one_hot = giving_arrays(
+                OneHotEncoder(
+                    handle_unknown="ignore", max_categories=_MOST_LEVELS, sparse_output=False
+                )
             ).fit(codes)
             widths = [min(len(levels), _MOST_LEVELS) for levels in self._one_hot.categories_]
         categorical = np.repeat(amounts.shape[1] + np.arange(codes.shape[1]), widths)
@@ -73,7 +85,7 @@ class Encoder:
         self._surprise = 1 / (1 + 4 * seen_once / len(amounts))
 
     def encode(self, cells: Cells) -> Encoded:
-        amounts, codes = cells
+        amounts, codes = cells.amounts, cells.codes
         gaps, shares = np.isnan(amounts), self._shares(amounts)
         excess, surprise = np.zeros((2, len(amounts), amounts.shape[1] + codes.shape[1]))
         excess[:, np.flatnonzero(self.varies)] = np.fmax(np.abs(shares - 0.5) - 0.5, 0.0)
@@ -97,3 +109,42 @@ class Encoder:
         with np.errstate(over="ignore"):
             shares: FloatArray = (amounts[:, self.varies] - low) / (high - low)
         return shares.clip(-_FARTHEST, _FARTHEST)
+
+
+class LinearFeatures:
+    """The plain features, and a last one for whatever training never showed.
+
+    That one is 0 on every training row. Only the penalty restrains its weight, so it raises regret
+    and leaves the fit alone.
+    """
+
+    def __init__(self, cells: Cells) -> None:
+        self.encoder = Encoder(cells)
+        self._surprise = _SURPRISE * total_variance(self.encoder.encode(cells).plain())
+
+    def of(self, cells: Cells) -> FloatArray:
+        rows = self.encoder.encode(cells)
+        unseen = np.sqrt((self._surprise * rows.surprise).sum(axis=1))
+        return np.column_stack([rows.plain(), unseen])
+
+    def parts(self, cells: Cells, scores: Callable[[FloatArray], FloatArray]) -> FloatArray:
+        """Each column's part in each output of `scores`, a linear function of the features."""
+        features = self.of(cells)
+        steps = scores(np.eye(features.shape[1]))  # the last feature has no weight
+        parts = np.zeros(
+            (len(features), cells.amounts.shape[1] + cells.codes.shape[1], steps.shape[1])
+        )
+        terms = features[:, :-1, None] * (steps[:-1] - steps[-1])
+        np.add.at(parts, (slice(None), self.encoder.sources), terms)
+        return parts
+
+
+def giving_arrays(transformer: Any) -> Any:
+    """A scikit-learn transformer that the global ``transform_output`` does not reach."""
+    return transformer.set_output(transform="default")
+
+
+def total_variance(features: FloatArray) -> float:
+    """The mean squared distance of rows from their centre, or 1 if they are all alike."""
+    variance = float(features.var(axis=0).sum())
+    return variance if variance > _ROUNDING else 1.0

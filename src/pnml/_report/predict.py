@@ -48,7 +48,7 @@ class PredictReport:
         """The HTML for all the batches so far. `notes` are sentences that the reader should see."""
         estimator, tally = self._estimator, self._tally
         with warnings.catch_warnings(action="ignore"):  # fitting has given the same ones
-            record = TrackRecord(estimator.assess_loo(), estimator._targets, self._target)
+            record = TrackRecord(estimator.assess_loo(), estimator._table.y, self._target)
         # However low the rate, a new row can have more regret than every training row.
         usual_share = max(estimator.false_alarm_rate, 1 / (record.n_rows + 1))
         return render(

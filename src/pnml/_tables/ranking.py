@@ -1,10 +1,35 @@
 """Which unlabelled rows would teach the model most about all the others."""
 
 import numpy as np
+import pandas as pd
 
 from pnml._core.arrays import FloatArray, IntArray
+from pnml._tables.blocks import map_blocks
+from pnml._tables.record import FittedTable
 
 _MOST_STEPS = 200
+# A sample of this many training rows stands for a larger table.
+_MOST_TRAINING_ROWS = 20_000
+
+
+def ranked_for_labelling(
+    table: FittedTable, frame: pd.DataFrame, n_jobs: int | None
+) -> pd.DataFrame:
+    """The rows' priority, prediction and regret, the most valuable row first."""
+    training, predictor = table.training, table.predictor
+    sample = np.random.default_rng(0).permutation(len(training.counts))[:_MOST_TRAINING_ROWS]
+    weights = training.counts[sample] * training.counts.sum() / training.counts[sample].sum()
+    known, new = training.frame.iloc[sample], table.answers(frame, None, n_jobs)
+    doubt = np.r_[weights, np.ones(len(frame))]
+    if training.classes is not None:
+        proba = np.vstack([np.exp(table.predict(known, n_jobs)), new.proba])
+        doubt *= (proba * (1 - proba)).mean(axis=1)
+    pool = map_blocks(lambda block: predictor.features(table.layout.read(block)), frame, training)
+    order, priority = labelling_order(
+        table.training_features(sample), pool, doubt, predictor.penalty
+    )
+    columns = {"prediction": new.prediction[order], "regret": new.regret[order]}
+    return pd.DataFrame({"priority": priority, **columns}, index=frame.index[order])
 
 
 def labelling_order(

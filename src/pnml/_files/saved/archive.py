@@ -1,5 +1,6 @@
-"""Saved models: a zip archive of one JSON header and NumPy arrays. See docs/saved-models.md."""
+"""Saved models: a zip archive of a JSON header, arrays and tables. See docs/saved-models.md."""
 
+import errno
 import json
 import os
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from pnml._files.atomic import atomic_write
 from pnml._files.saved.tree import ESTIMATORS, UnknownNameError, from_tree, to_tree
 from pnml._files.saved.values import PLAIN_KINDS
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 4 * 2**30
 
 _HEADER = "pnml.json"
@@ -90,8 +91,13 @@ def save_with_columns(estimator: Any, path: FilePath, columns: Any) -> None:
         with file.open(_HEADER, "w") as member:
             member.write(json.dumps(header, allow_nan=False).encode())
         for name, array in arrays.items():
-            with file.open(name, "w", force_zip64=array.nbytes > 2**30) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+            is_table = isinstance(array, bytes)
+            size = len(array) if is_table else array.nbytes
+            with file.open(name, "w", force_zip64=size > 2**30) as member:
+                if is_table:
+                    member.write(array)
+                else:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def load_with_columns(path: FilePath, *, max_bytes: int = MAX_BYTES) -> tuple[Any, Any]:
@@ -160,6 +166,9 @@ def _member(archive: ZipFile, name: str) -> Iterator[IO[bytes]]:
 
 
 def _read_array(archive: ZipFile, name: str) -> Any:
+    if name.endswith(".arrow"):
+        with _member(archive, name) as member:
+            return member.read(archive.getinfo(name).file_size)
     # One pass for the checksum first, so that NumPy never acts on a damaged shape.
     with _member(archive, name) as member:
         while member.read(2**20):
@@ -190,6 +199,8 @@ def _reporting_damage(path: FilePath) -> Iterator[None]:
     except (ImportError, MemoryError, Warning):  # these are about this machine, not the file
         raise
     except Exception as error:  # zipfile, json, NumPy, pandas and fit each have their own kinds
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise  # a full disk, for one. Only a bad offset in the archive gives EINVAL.
         cause = f"{error} is missing" if type(error) is KeyError else str(error)
         raise ValueError(
             f"{path} is damaged or incomplete ({cause:.300}). Copy it again from its source, or "

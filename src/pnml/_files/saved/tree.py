@@ -13,10 +13,14 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+import pyarrow as pa
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from pnml._files.saved.format_1.table import is_frozen, restore_frozen_table
+from pnml._files.saved.frames import table_bytes, table_of
 from pnml._files.saved.values import BUILDERS, PLAIN_KINDS, take_apart
+from pnml._tables.estimator import TableEstimator
 from pnml.models._names import CLASSIFICATION_MODELS, REGRESSION_MODELS
 
 # Where each class is public. Saved files hold these names, so none may change or go.
@@ -36,7 +40,7 @@ class UnknownNameError(Exception):
 
 
 def to_tree(value: Any, arrays: dict[str, Any]) -> Any:
-    """`value` as JSON values. Each distinct array is added to `arrays`, under its member's name."""
+    """`value` as JSON values. Arrays and tables are set aside in `arrays`, by member name."""
     if isinstance(value, Enum) and isinstance(value, str | int):
         value = value.value  # which compares equal, and needs no class to come back
     kind = type(value)
@@ -48,6 +52,8 @@ def to_tree(value: Any, arrays: dict[str, Any]) -> Any:
         return {key: to_tree(item, arrays) for key, item in value.items()}
     if isinstance(value, np.ndarray) and value.dtype.kind in PLAIN_KINDS:
         return {"$array": [_set_aside(value, arrays)]}
+    if isinstance(value, pa.Table):
+        return {"$arrow": [_set_aside_table(value, arrays)]}
     tagged = _estimator_parts(value) if isinstance(value, BaseEstimator) else take_apart(value)
     if tagged is not None:
         return {f"${tagged[0]}": to_tree(tagged[1], arrays)}
@@ -69,7 +75,8 @@ def from_tree(tree: Any, read_array: Callable[[str], Any]) -> Any:
     if not key.startswith("$"):
         return {name: from_tree(item, read_array) for name, item in tree.items()}
     tag = key.removeprefix("$")
-    own: dict[str, Any] = {"array": read_array, "model": _model, "estimator": _estimator}
+    own: dict[str, Any] = {"model": _model, "estimator": _estimator}
+    own |= {"array": read_array, "arrow": lambda name: table_of(read_array(name))}
     build = own.get(tag) or BUILDERS.get(tag)
     if build is None:
         raise UnknownNameError(f"a value of the kind {tag!r:.80}")
@@ -82,6 +89,13 @@ def _set_aside(array: Any, arrays: dict[str, Any]) -> str:
     digest.update(array.reshape(-1).view(np.uint8))
     name = f"{digest.hexdigest()[:32]}.npy"
     arrays[name] = array
+    return name
+
+
+def _set_aside_table(table: pa.Table, arrays: dict[str, Any]) -> str:
+    data = table_bytes(table)
+    name = f"{hashlib.sha256(data).hexdigest()[:32]}.arrow"
+    arrays[name] = data
     return name
 
 
@@ -121,5 +135,7 @@ def _model(name: str, params: dict[str, Any]) -> Any:
 
 def _estimator(name: str, params: dict[str, Any], state: dict[str, Any]) -> Any:
     estimator = _unfitted(name, params, ESTIMATORS)
+    if isinstance(estimator, TableEstimator) and is_frozen(state):
+        return estimator._hold(restore_frozen_table(state, is_classifier(estimator)))
     estimator._restore(state)
     return estimator

@@ -17,6 +17,8 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 from scipy import sparse
 
+from pnml._files.saved.frames import frame_of, frame_parts
+
 Parts = tuple[str, list[Any]]
 
 # Arrays of these kinds are plain bytes. NumPy would pickle any other.
@@ -81,10 +83,6 @@ def _extension(name: str, cells: list[Any]) -> Any:
     return objects if isinstance(dtype, np.dtype) else pd.array(objects, dtype=dtype)
 
 
-def _frame_parts(frame: pd.DataFrame) -> Parts:
-    return "frame", [[_cells(column) for _, column in frame.items()], frame.columns, frame.index]
-
-
 def _frame(columns: list[Any], names: pd.Index, index: pd.Index) -> pd.DataFrame:
     series = {place: _series(cells, None, None) for place, cells in enumerate(columns)}
     frame = pd.DataFrame(series) if series else pd.DataFrame(index=index)
@@ -130,7 +128,7 @@ _SPLITTERS: list[tuple[Any, Callable[[Any], Parts | None]]] = [
     (pd.MultiIndex, lambda v: ("multi_index", [list(v.levels), list(v.codes), list(v.names)])),
     (pd.Index, lambda v: ("index", [_cells(v), v.name])),
     (pd.Series, lambda v: ("series", [_cells(v), v.index, v.name])),
-    (pd.DataFrame, _frame_parts),
+    (pd.DataFrame, lambda v: ("arrow_frame", frame_parts(v))),
 ]
 
 BUILDERS: dict[str, Callable[..., Any]] = {
@@ -160,5 +158,6 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "multi_index": _multi_index,
     "index": lambda cells, name: pd.Index(cells, cells.dtype, name=name, tupleize_cols=False),
     "series": _series,
-    "frame": _frame,
+    "frame": _frame,  # only format 1 wrote these
+    "arrow_frame": frame_of,
 }

@@ -35,14 +35,19 @@ class Predictor(Protocol):
     def assess_left_out(self, strangeness: FloatArray, coverage: Coverage | None) -> Any:
         """`assess` for each training row, from a fit that has not seen the row's group."""
 
-    def plain_scores(self, cells: Cells) -> FloatArray:
-        """The plain fit without any offset, of shape (rows, outputs).
+    @property
+    def penalty(self) -> float:
+        """The ridge penalty on the weights of `features`."""
 
-        These are logits relative to the first class, or the transformed target.
+    def features(self, cells: Cells) -> FloatArray:
+        """Coordinates of these rows in which the model is linear."""
+
+    def parts(self, cells: Cells) -> FloatArray:
+        """Each column's part in the plain fit's scores, of shape (rows, columns, outputs).
+
+        The scores are a logit for each class, or the target, less any offset. The columns are those
+        of `Cells`, numeric ones first. A column's parts may be shifted by any constant.
         """
-
-    def covariance(self, cells: Cells, others: Cells) -> FloatArray:
-        """The prior covariance of the scores of two sets of rows, which is the scaled kernel."""
 
     def state(self) -> dict[str, Any]:
         """Everything that was learned or tuned, as data from which `restore` builds this again."""

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 
 from pnml._core.arrays import FloatArray
-from pnml._features.linear import Encoded
-from pnml._tables.curves import Curves
+from pnml._features.linear import Encoded, giving_arrays
+from pnml._files.saved.format_1.curves import Curves
 
 _POWERS = (-1.0, 3.0)
 _LONGEST_TAIL = 4.0  # standard deviations
@@ -50,9 +50,9 @@ class _Tamer:
         self._step = np.sqrt(2) / (high - low)
         if self._graded.any():
             graded = numbers[:, self._graded]
-            self._power = PowerTransformer(standardize=False).fit(graded)
+            self._power = giving_arrays(PowerTransformer(standardize=False)).fit(graded)
             self._power.lambdas_ = self._power.lambdas_.clip(*_POWERS)
-            self._scaler = StandardScaler().fit(self._power.transform(graded))
+            self._scaler = giving_arrays(StandardScaler()).fit(self._power.transform(graded))
 
     def transform(self, rows: Encoded) -> FloatArray:
         numbers = rows.numbers * self._step

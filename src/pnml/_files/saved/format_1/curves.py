@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import rbf_kernel
 
 from pnml._core.arrays import FloatArray
+from pnml._features.linear import total_variance
 
 _LANDMARKS, _COMPONENTS = 150, 40
 _MOST_COEFFICIENTS = 1200
@@ -54,12 +55,6 @@ class Curves:
     def _similarities(self, rows: FloatArray) -> FloatArray:
         similarities: FloatArray = rbf_kernel(_padded(rows), self._landmarks, gamma=self._gamma)
         return similarities
-
-
-def total_variance(features: FloatArray) -> float:
-    """The mean squared distance of rows from their centre, or 1 if they are all alike."""
-    variance = float(features.var(axis=0).sum())
-    return variance if variance > _ROUNDING else 1.0
 
 
 def _padded(rows: FloatArray) -> FloatArray:

@@ -7,7 +7,7 @@ from pnml._core.arrays import FloatArray, IntArray, LabelArray
 from pnml._features.cells import as_text, categories, range_text
 from pnml._features.layout import Cells, Column, Layout
 from pnml._features.linear import Encoder
-from pnml._tables.familiarity import Familiarity
+from pnml._files.saved.format_1.familiarity import Familiarity
 
 _MOST_NAMED = 3
 # A further column is named if it has this much of the blame of the first.

@@ -1,0 +1,167 @@
+"""From a user's table, or from saved data, to the record that a table estimator holds."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pnml._core.arrays import IntArray, LabelArray, Rows
+from pnml._core.assessment import index_of
+from pnml._core.progress import step
+from pnml._core.threads import one_blas_thread
+from pnml._features.frames import as_frame, has_names, named_columns
+from pnml._features.layout import Layout
+from pnml._learners import inputs
+from pnml._tables.novelty import Novelty
+from pnml._tables.predictors import (
+    kernel_classification,
+    linear_classification,
+    linear_regression,
+)
+from pnml._tables.predictors.protocol import Predictor
+from pnml._tables.record import FittedTable
+from pnml._tables.rows import TrainingRows
+from pnml._validation.design import Design, find_design
+from pnml._validation.holdout import Holdout
+
+# Weights are repeats, and each repeat has an answer in `assess_loo`.
+_MOST_REPEATS = 10**7
+
+
+class Settings(NamedTuple):
+    """The checked parameters that shape a fit. `penalty` is the given C or alpha."""
+
+    classifies: bool
+    penalty: float | None
+    train_weight: float | None
+    group: str | Literal[False] | None = None
+    time: str | None = None
+    bounds: Any = None
+
+
+@one_blas_thread()
+def fit_table(
+    X: Rows, y: LabelArray, sample_weight: ArrayLike | None, settings: Settings
+) -> FittedTable:
+    """Type the columns, find the groups, fit the model and learn what ordinary rows look like."""
+    given = as_frame(X)
+    if len(given) != len(y):
+        raise ValueError(f"X has {len(given)} rows, but y has {len(y)} targets.")
+    counts = _counts(sample_weight, len(y))
+    if counts.sum() < 2:
+        raise ValueError(f"Fitting needs at least two rows, but got {counts.sum()} sample(s).")
+    frame, y, counts = named_columns(given)[counts > 0], y[counts > 0], counts[counts > 0]
+    layout = Layout.of(frame)
+    targets, classes = _coded(y, settings.classifies)
+    design = find_design(frame, layout, targets, counts, settings.group, settings.time)
+    layout = layout.without(design.group)
+    if not layout.used:
+        raise ValueError(
+            "Every column looks like an id, with a value of its own in nearly every row or group, "
+            "so there is nothing to predict from. Convert any numbers that are held as text."
+        )
+    rows = np.repeat(np.arange(len(y)), counts)
+    frame, holdout = frame.iloc[rows], design.holdout.take(rows)
+    training = TrainingRows.of(frame, layout, targets[rows], classes, holdout, time=design.time)
+    predictor = _fit_predictor(training, settings)
+    step("learning what ordinary rows look like")
+    return FittedTable(
+        frame=frame,
+        y=y[rows],
+        has_names=has_names(given),
+        has_index=index_of(X) is not None,
+        design=Design(holdout, design.group, design.time, design.notes),
+        training=training,
+        penalty=settings.penalty,
+        predictor=predictor,
+        novelty=Novelty.fit(training),
+    )
+
+
+@one_blas_thread()
+def fit_part(
+    whole: FittedTable, rows: IntArray, settings: Settings, *, with_novelty: bool = False
+) -> FittedTable:
+    """A fresh fit to some of a record's rows, whose columns and groups stay as they were found."""
+    frame, y, holdout = whole.frame.iloc[rows], whole.y[rows], whole.design.holdout.take(rows)
+    layout = Layout.of(frame, [column.kind for column in whole.layout.columns])
+    targets, classes = _coded(y, settings.classifies)
+    training = TrainingRows.of(frame, layout, targets, classes, holdout, time=whole.design.time)
+    return FittedTable(
+        frame=frame,
+        y=y,
+        has_names=True,
+        has_index=True,
+        design=Design(holdout, whole.design.group, whole.design.time, ()),
+        training=training,
+        penalty=settings.penalty,
+        predictor=_fit_predictor(training, settings),
+        novelty=Novelty.fit(training) if with_novelty else None,
+    )
+
+
+@one_blas_thread()
+def restore_table(state: dict[str, Any], classifies: bool) -> FittedTable:
+    """The inverse of `FittedTable.state`."""
+    frame: pd.DataFrame = state["frame"]
+    holdout = Holdout(state["groups"], state["times"])
+    targets, classes = _coded(state["y"], classifies)
+    layout = Layout.of(frame, state["kinds"])
+    training = TrainingRows.of(
+        frame, layout, targets, classes, holdout, time=state["time"], order=state["order"]
+    )
+    is_linear = state["penalty"] is not None
+    kind: Any
+    if classifies:
+        kind = linear_classification if is_linear else kernel_classification
+    else:
+        kind = linear_regression
+    return FittedTable(
+        frame=frame,
+        y=state["y"],
+        has_names=state["has_names"],
+        has_index=state["has_index"],
+        design=Design(holdout, state["group"], state["time"], tuple(state["notes"])),
+        training=training,
+        penalty=state["penalty"],
+        predictor=kind.restore(training, state["predictor"]),
+        novelty=Novelty.restore(state["novelty"], layout),
+    )
+
+
+def _fit_predictor(training: TrainingRows, settings: Settings) -> Predictor:
+    penalty, train_weight = settings.penalty, settings.train_weight
+    if settings.classifies:
+        if penalty is None:
+            return kernel_classification.fit(training, train_weight=train_weight)
+        return linear_classification.fit(training, C=penalty, train_weight=train_weight)
+    penalty = 1.0 if penalty is None else penalty
+    return linear_regression.fit(training, alpha=penalty, train_weight=train_weight)
+
+
+def _coded(y: LabelArray, classifies: bool) -> tuple[LabelArray, LabelArray | None]:
+    """Labels as positions among the sorted classes, and those. Numbers stay as they are."""
+    if not classifies:
+        return y, None
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"The training data have only one class, {classes.tolist()[0]!r}. Add rows of another."
+        )
+    return codes, classes
+
+
+def _counts(sample_weight: ArrayLike | None, n_rows: int) -> IntArray:
+    weights = inputs.checked_weights(sample_weight, n_rows) if n_rows else np.ones(0)
+    if (weights % 1).any():
+        raise ValueError(
+            "sample_weight must be whole numbers that count repeated rows: under fractional "
+            "weights, neither the coverage nor the false-alarm rate would hold."
+        )
+    if weights.sum() > max(_MOST_REPEATS, n_rows):
+        raise ValueError(
+            f"sample_weight counts {weights.sum():,.0f} rows, and the limit is {_MOST_REPEATS:,}. "
+            "Divide the weights by a common number, and round them."
+        )
+    return weights.astype(np.intp)

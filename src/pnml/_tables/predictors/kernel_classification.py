@@ -1,0 +1,125 @@
+"""`TableClassifier`'s own model: one penalised logistic model on a learned kernel."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pnml._core.arrays import FloatArray
+from pnml._core.assessment import Assessment, normalise
+from pnml._core.refits import Refits
+from pnml._features.kernel.function import TableKernel
+from pnml._features.layout import Cells
+from pnml._tables.assessment import TableAssessment
+from pnml._tables.joining import joined
+from pnml._tables.predictors.kernel_explanation import Coordinates, kernel_parts
+from pnml._tables.predictors.kernel_refits import Prior, WholeKernel
+from pnml._tables.predictors.kernel_search import held_out_log_proba, search
+from pnml._tables.predictors.own_feature import OwnFeature
+from pnml._tables.predictors.protocol import Coverage
+from pnml._tables.predictors.sets import SetRule
+from pnml._tables.rows import NewRows, TrainingRows
+
+_OWN_FEATURE = OwnFeature(onset=2.0, growth=8.0)
+# A strange row's set holds each label that a refit can make this probable.
+_PLAUSIBLE_GENIE = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class KernelClassifier:
+    """Refits at lambda = 1 give regret and evidence. Those at `train_weight` give the
+    probabilities, from which `set_rule` makes the sets."""
+
+    model: WholeKernel
+    train_weight: float
+    set_rule: SetRule
+    own_feature: OwnFeature = _OWN_FEATURE
+    plausible_genie: float = _PLAUSIBLE_GENIE
+
+    @property
+    def tuning(self) -> pd.DataFrame:
+        loss = self.model.training.counts[self.set_rule.rows] @ self.set_rule.losses
+        chosen = {"view": "kernel", "C": self.model.prior.C, "train_weight": self.train_weight}
+        return pd.DataFrame([chosen | {"loss": loss, "weight": 1.0}])
+
+    @property
+    def penalty(self) -> float:
+        return 1 / self.model.prior.C
+
+    def features(self, cells: Cells) -> FloatArray:
+        return self._coordinates.of(cells)
+
+    def parts(self, cells: Cells) -> FloatArray:
+        return kernel_parts(self.model.kernel, cells, *self.model.expansion())
+
+    def predict(self, rows: NewRows) -> FloatArray:
+        refits = self.model.refit(rows, self.own_feature, (self.train_weight,))
+        return self._normalised(refits, self.train_weight).log_proba
+
+    def assess(self, rows: NewRows, coverage: Coverage | None) -> TableAssessment:
+        refits = self.model.refit(rows, self.own_feature, self._train_weights)
+        return self._with_sets(self._assessment(refits), rows.strangeness, coverage)
+
+    def assess_left_out(
+        self, strangeness: FloatArray, coverage: Coverage | None
+    ) -> TableAssessment:
+        parts = self.model.refit_left_out(strangeness, self.own_feature, self._train_weights)
+        order = np.argsort(np.concatenate([rows for rows, _ in parts]))
+        found = joined([self._assessment(refits) for _, refits in parts], order)
+        return self._with_sets(found, strangeness, coverage)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "kernel": self.model.kernel.state(),
+            "prior": self.model.prior._asdict(),
+            "fit": self.model.state(),
+            "train_weight": self.train_weight,
+            "calibration": {"rows": self.set_rule.rows, "losses": self.set_rule.losses},
+            "own_feature": self.own_feature._asdict(),
+            "plausible_genie": self.plausible_genie,
+        }
+
+    @property
+    def _train_weights(self) -> tuple[float, ...]:
+        return tuple({1.0: None, self.train_weight: None})
+
+    @cached_property
+    def _coordinates(self) -> Coordinates:
+        return Coordinates(self.model.kernel, self.model.training.cells)
+
+    def _normalised(self, refits: dict[float, Refits], train_weight: float) -> Assessment:
+        classes = self.model.training.classes
+        assert classes is not None
+        return normalise(refits[train_weight], classes, train_weight=train_weight)
+
+    def _assessment(self, refits: dict[float, Refits]) -> TableAssessment:
+        at_one, tuned = (self._normalised(refits, each) for each in (1.0, self.train_weight))
+        return TableAssessment.of(at_one, tuned, None)
+
+    def _with_sets(
+        self, found: TableAssessment, strangeness: FloatArray, coverage: Coverage | None
+    ) -> TableAssessment:
+        if coverage is None:
+            return found
+        # On an easy table a label needs a high probability, which no label of a strange row has.
+        plausible = (strangeness > 0)[:, None] & (found.genie >= self.plausible_genie)
+        return replace(found, sets=self.set_rule.sets(found.log_proba, coverage) | plausible)
+
+
+def fit(training: TrainingRows, *, train_weight: float | None) -> KernelClassifier:
+    model, weight, held_out = search(training, train_weight)
+    rule = SetRule.of(training, held_out.rows, held_out_log_proba(held_out, weight))
+    return KernelClassifier(model, weight, rule)
+
+
+def restore(training: TrainingRows, state: dict[str, Any]) -> KernelClassifier:
+    kernel, prior = TableKernel.from_state(state["kernel"]), Prior(**state["prior"])
+    return KernelClassifier(
+        WholeKernel.of(training, kernel, prior, state["fit"]),
+        state["train_weight"],
+        SetRule(training, **state["calibration"]),
+        OwnFeature(**state["own_feature"]),
+        state["plausible_genie"],
+    )

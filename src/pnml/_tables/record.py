@@ -1,0 +1,161 @@
+"""All that a table estimator learned in `fit`, and the answers that follow from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pnml._core.arrays import FloatArray, IntArray, LabelArray
+from pnml._features.layout import Layout
+from pnml._learners import diagnostics
+from pnml._tables import verdicts
+from pnml._tables.assessment import TableAssessment
+from pnml._tables.blocks import map_blocks
+from pnml._tables.explanation import Explainer
+from pnml._tables.joining import joined
+from pnml._tables.novelty import Novelty
+from pnml._tables.predictors.protocol import Coverage, Predictor
+from pnml._tables.rows import NewRows, TrainingRows
+from pnml._validation.design import Design
+from pnml._validation.thresholds import false_alarm_threshold
+
+
+class Request(NamedTuple):
+    """The options that are read at each call, so that changing them needs no new fit."""
+
+    coverage: Coverage
+    false_alarm_rate: float
+    n_jobs: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FittedTable:
+    """The one record that a fitted table estimator holds. Checks, reports and saving read it.
+
+    Attributes
+    ----------
+    frame, y : the user's rows and targets in their order, with weights as repeats.
+    has_names, has_index : whether the user's table had column names, and a pandas index.
+    design : the groups and times of those rows, and what to tell the user about them.
+    training : the same rows as the models see them.
+    penalty : the given C or alpha, or None if the model tuned itself.
+    predictor : the fitted model.
+    novelty : what ordinary rows look like. None in a fit that only measures predictions.
+    """
+
+    frame: pd.DataFrame
+    y: LabelArray
+    has_names: bool
+    has_index: bool
+    design: Design
+    training: TrainingRows
+    penalty: float | None
+    predictor: Predictor
+    novelty: Novelty | None
+
+    @property
+    def layout(self) -> Layout:
+        return self.training.layout
+
+    @property
+    def index(self) -> Any:
+        return self.frame.index if self.has_index else None
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.training, self.predictor)
+
+    def predict(self, frame: pd.DataFrame, n_jobs: int | None = None) -> FloatArray:
+        """Log-probabilities, or predicted numbers. `frame` has the layout's names."""
+        return self._map(lambda block: self.predictor.predict(self._read(block)[0]), frame, n_jobs)  # type: ignore[no-any-return]
+
+    def answers(self, frame: pd.DataFrame, coverage: Coverage | None, n_jobs: int | None) -> Any:
+        """An assessment without verdicts, and without sets or intervals unless they are asked."""
+
+        def assessed(block: pd.DataFrame) -> Any:
+            rows, novelty = self._read(block)
+            return replace(self.predictor.assess(rows, coverage), novelty=novelty)
+
+        return _finished(self._map(assessed, frame, n_jobs), coverage)
+
+    def assess(self, frame: pd.DataFrame, request: Request) -> Any:
+        found = self.answers(frame, request.coverage, request.n_jobs)
+        reasons = np.full(len(frame), "", dtype=object)
+        if self.novelty is not None:
+            flagged = found.novelty > self.novelty.threshold(request.false_alarm_rate)
+            if flagged.any():
+                reasons[flagged] = self._map(self.novelty.reasons, frame[flagged], request.n_jobs)
+        return verdicts.judged(found, reasons, request.coverage)
+
+    def left_out_answers(self, coverage: Coverage | None) -> Any:
+        """`answers` for each of the user's rows, from a fit that has not seen the row's group."""
+        assert self.novelty is not None
+        novelty = self.novelty.left_out
+        found = self.predictor.assess_left_out(self.novelty.strangeness(novelty), coverage)
+        found = joined([replace(found, novelty=novelty)], self.training.order)
+        return _finished(replace(found, index=self.index), coverage)
+
+    def assess_left_out(self, request: Request) -> Any:
+        assert self.novelty is not None
+        reasons = np.full(len(self.training.counts), "", dtype=object)
+        flagged = self.novelty.left_out > self.novelty.threshold(request.false_alarm_rate)
+        reasons[flagged] = self.novelty.left_out_reasons(self.training, np.flatnonzero(flagged))
+        found = self.left_out_answers(request.coverage)
+        return verdicts.judged(found, reasons[self.training.order], request.coverage)
+
+    def training_features(self, rows: IntArray) -> FloatArray:
+        """The predictor's features of the rows of `training` at these positions."""
+        return self.predictor.features(self.training.cells.take(rows))
+
+    def regret_threshold(self, false_alarm_rate: float) -> float:
+        return false_alarm_threshold(self._left_out_regret, false_alarm_rate)
+
+    def state(self) -> dict[str, Any]:
+        """The record as data, from which `fitting.restore` builds it again without tuning."""
+        assert self.novelty is not None
+        return {
+            "frame": self.frame,
+            "y": self.y,
+            "kinds": [column.kind for column in self.layout.columns],
+            "has_index": self.has_index,
+            "has_names": self.has_names,
+            "group": self.design.group,
+            "time": self.design.time,
+            "notes": list(self.design.notes),
+            "groups": self.design.holdout.groups,
+            "times": self.design.holdout.times,
+            "order": self.training.order,
+            "penalty": self.penalty,
+            "predictor": self.predictor.state(),
+            "novelty": self.novelty.state(),
+        }
+
+    @cached_property
+    def _left_out_regret(self) -> FloatArray:
+        regret: FloatArray = self.left_out_answers(None).regret
+        return regret
+
+    def _read(self, block: pd.DataFrame) -> tuple[NewRows, FloatArray]:
+        """The rows as the model takes them, and their novelty."""
+        cells = self.layout.read(block)
+        novelty = strangeness = np.zeros(len(block))
+        if self.novelty is not None:
+            novelty = self.novelty.score(cells)
+            strangeness = self.novelty.strangeness(novelty)
+        return NewRows(cells=cells, strangeness=strangeness), novelty
+
+    def _map(
+        self, work: Callable[[pd.DataFrame], Any], frame: pd.DataFrame, n_jobs: int | None
+    ) -> Any:
+        return map_blocks(work, frame, self.training, n_jobs)
+
+
+def _finished(found: Any, coverage: Coverage | None) -> Any:
+    if isinstance(found, TableAssessment):
+        diagnostics.warn_if_unconverged(found)
+        if coverage is not None:
+            return replace(found, _confidence_level=coverage.confidence_level)
+    return found
