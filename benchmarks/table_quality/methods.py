@@ -124,7 +124,8 @@ def transformed(trees):
     def method(case):
         from pnml import TableRegressor
 
-        return trees(case, TableRegressor().fit(case.X, case.y)._fitted().predictor.transform)
+        predictor = TableRegressor().fit(case.X, case.y)._fitted().predictor
+        return trees(case, predictor.specification.transform)
 
     return method
 

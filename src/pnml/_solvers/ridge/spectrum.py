@@ -84,14 +84,14 @@ class Spectrum:
         if candidates is None:
             candidates = _GRID * (self.values.max(initial=0.0) or 1.0)
         candidates = np.sort(candidates)[::-1]
-        errors = self.weights @ self._fits(candidates).left_out_residual ** 2
+        errors = self.weights @ self.fits(candidates).left_out_residual ** 2
         return float(candidates[np.argmax(errors <= errors.min() * (1 + 1e-10))])
 
     def training_fit(self, alpha: float) -> TrainingFit:
         """The fit at one alpha."""
-        return TrainingFit(*(table[:, 0] for table in self._fits(np.array([alpha]))))
+        return TrainingFit(*(table[:, 0] for table in self.fits(np.array([alpha]))))
 
-    def _fits(self, alphas: FloatArray) -> TrainingFit:
+    def fits(self, alphas: FloatArray) -> TrainingFit:
         """The fits at several alphas, one in each column."""
         root, squares = np.sqrt(self.weights)[:, None], self.vectors**2
         inverse = 1 / (self.values[:, None] + alphas)
