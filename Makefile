@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test benchmarks chromium
+.PHONY: demo test docs benchmarks chromium
 
 demo: .venv/installed
 	$(BIN)/pnml demo
@@ -14,6 +14,12 @@ test: .venv/installed-test chromium
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto
+
+# Any warning, such as a broken link or docstring, fails the build.
+docs: .venv/installed-docs
+	rm -rf build/docs docs/_reference
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/docs
+	@echo "Open build/docs/index.html"
 
 benchmarks: .venv/installed-benchmarks
 	$(BIN)/python -m benchmarks.solver

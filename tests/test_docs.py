@@ -6,8 +6,10 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+from tests.transcripts import shows
+
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def examples(page):
@@ -46,6 +48,18 @@ def test_links_resolve(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+@pytest.mark.parametrize(
+    ("line", "is_shown"),
+    [
+        ("the loss is 0.614, over 7 rows", True),
+        ("loss is 0.62", True),
+        ("for 90% of 1,210", True),
+        ("the loss is 0.650", False),
+        ("the loss is -0.614", False),
+        ("over 8 rows", False),
+        ("for 85% of", False),
+        ("the gain is 0.614", False),
+    ],
+)
+def test_shown_output_may_differ_by_rounding_alone(line, is_shown):
+    assert shows("So the loss is\n  0.613, over 7 rows, for 91% of 1,200.", line) == is_shown

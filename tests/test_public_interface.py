@@ -1,68 +1,49 @@
-"""The API page lists what is public, and importing it stays light."""
+"""What is public is documented, its examples are right, and importing it stays light."""
 
+import doctest
 import inspect
-import math
-import re
 import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
-PAGE = (Path(__file__).parent.parent / "docs" / "api.md").read_text(encoding="utf-8")
-SECTIONS = dict(re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", PAGE, re.MULTILINE | re.DOTALL))
-MODULES = ["pnml", "pnml.models", "pnml.theory", "pnml.plot", "pnml.torch"]
+import pnml
+from tests.interface import public_names
+
 HEAVY = {"dask", "distributed", "frictionless", "matplotlib", "torch", "typer"}
-
-every_module = pytest.mark.parametrize("module", MODULES)
-
-
-def public(module):
-    package = import_module(module)
-    names = [name for name in package.__all__ if f"{module}.{name}" not in MODULES]
-    return {name: getattr(package, name) for name in names}
+SOURCES = Path(pnml.__file__).parent.parent
+WITH_EXAMPLES = [
+    ".".join(path.relative_to(SOURCES).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(SOURCES.glob("pnml/**/*.py"))
+    if ">>> " in path.read_text(encoding="utf-8")
+]
 
 
-def listed(module):
-    """Each name that starts a row of the module's tables, and its parameters if they are given."""
-    return dict(re.findall(r"^\| `(\w+)(?:\((.*?)\))?` \|", SECTIONS[module], re.MULTILINE))
+def test_every_public_name_and_method_has_a_docstring():
+    documented = {}
+    for name, value in public_names().items():
+        documented[name] = value.__doc__
+        own = [base for base in getattr(value, "__mro__", ()) if base.__module__.startswith("pnml")]
+        for member in {member for base in own for member in vars(base) if member[0] != "_"}:
+            found = inspect.getattr_static(value, member)
+            if inspect.isfunction(found) or isinstance(found, property | classmethod):
+                documented[f"{name}.{member}"] = inspect.getdoc(getattr(value, member))
+    assert [name for name, text in documented.items() if not text] == []
 
 
-def parameters(function):
-    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
-
-
-@every_module
-def test_the_page_lists_exactly_the_public_names(module):
-    assert sorted(listed(module)) == sorted(public(module))
-
-
-@every_module
-def test_the_listed_signatures_are_the_real_ones(module):
-    for name, value in public(module).items():
-        if written := listed(module).get(name):
-            stated = eval(f"lambda {written}: None", {"inf": math.inf})
-            assert parameters(stated) == parameters(value), name
-
-
-@every_module
-def test_public_methods_are_documented(module):
-    for name, value in public(module).items():
-        assert inspect.getdoc(value), name
-        own = [k for k in getattr(value, "__mro__", ()) if k.__module__.startswith("pnml")]
-        for method in {method for kind in own for method in vars(kind)}:
-            # Setters are scikit-learn's, and a trailing underscore marks a fitted attribute.
-            if not method.startswith(("_", "set_")) and not method.endswith("_"):
-                assert re.search(rf"`{method}\b", PAGE), f"{name}.{method}"
-
-
-def test_the_listed_methods_and_fields_exist():
-    classes = public("pnml")
-    rows = re.findall(r"^\| `([A-Z]\w+).*?` \|(.*)", SECTIONS["pnml"], re.MULTILINE)
-    for name, rest in rows:
-        members = {*dir(classes[name]), *getattr(classes[name], "__dataclass_fields__", ())}
-        assert set(re.findall(r"`([a-z_]+)`", rest)) <= members, name
+@pytest.mark.parametrize("module", WITH_EXAMPLES)
+def test_docstring_examples_print_what_they_show(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # With no names given, an example must import all that a reader would have to.
+    results = doctest.testmod(
+        import_module(module), globs={}, optionflags=doctest.NORMALIZE_WHITESPACE
+    )
+    plt.close("all")
+    assert results.attempted
+    assert not results.failed
 
 
 def test_using_the_library_loads_no_heavy_or_command_line_package():

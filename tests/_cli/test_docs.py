@@ -10,6 +10,7 @@ import typer.main
 from pnml._cli.commands import app
 from pnml._files.tables import limits
 from pnml._files.words import GAPS_AMONG_QUANTITIES
+from tests.transcripts import shows
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -20,11 +21,6 @@ def page(name):
 
 def blocks(name, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page(name), re.DOTALL | re.MULTILINE)
-
-
-def outline(text):
-    """The words alone, so that neither figures nor the terminal's width matter."""
-    return " ".join(re.findall(r"[^\W\d]+", text))
 
 
 def test_the_reference_lists_each_option_with_its_commands():
@@ -75,4 +71,4 @@ def test_the_walkthrough_runs_and_prints_what_it_shows(pnml, monkeypatch):
         line, *shown = step.splitlines()
         ran = pnml(line, exits=2 if shown and shown[-1].startswith("error") else 0)
         for text in shown:
-            assert outline(text) in outline(ran.err + ran.out)
+            assert shows(ran.err + ran.out, text), f"{text}\nis not in\n{ran.err}{ran.out}"

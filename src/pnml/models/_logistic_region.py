@@ -61,10 +61,11 @@ class LogisticRegion(Model):
     Examples
     --------
     >>> from pnml import PNMLClassifier
+    >>> from pnml.models import LogisticRegion
     >>> X, y = [[1], [2], [3], [4], [5], [6], [7], [8]] * 25, [0, 0, 1, 0, 1, 0, 1, 1] * 25
     >>> certificates = PNMLClassifier(LogisticRegion()).fit(X, y).assess([[4.5], [8]])
     >>> certificates.sharp_error_bound.round(2)
-    array([0.21, 0.  ])
+    array([0.2, 0. ])
     """
 
     _saturation_remedy = None

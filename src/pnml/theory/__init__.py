@@ -1,7 +1,8 @@
 """The quantities of both papers, as functions. Logarithms are natural, and labels are 0, 1, ...
 
-The papers are Fogel and Feder, "Universal Supervised Learning for Individual Data", and Rosas,
-Mediano and Gastpar, "Learning, compression, and leakage".
+Each row of a ``channel`` is a distribution. A bare equation number is that of Fogel and Feder,
+"Universal Supervised Learning for Individual Data". "Rosas" is Rosas, Mediano and Gastpar,
+"Learning, compression, and leakage".
 """
 
 from pnml.theory._capacity import Capacity, Mixture, batch_capacity, refined_mixture

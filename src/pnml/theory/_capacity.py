@@ -93,6 +93,7 @@ def batch_capacity(
 
     Examples
     --------
+    >>> from pnml.theory import batch_capacity
     >>> capacity = batch_capacity(1)
     >>> round(capacity.upper, 4), capacity.predict_proba([1]).round(4)
     (0.2231, array([0.2, 0.8]))

@@ -75,6 +75,7 @@ def maximal_leakage(channel: ArrayLike, *, prior: ArrayLike | None = None) -> fl
 
     Examples
     --------
+    >>> from pnml.theory import maximal_leakage
     >>> round(maximal_leakage([[0.9, 0.1], [0.2, 0.8]]), 4)  # ln(0.9 + 0.8)
     0.5306
     """

@@ -90,6 +90,7 @@ def loo_minimax(
     Examples
     --------
     >>> from pnml.models import Threshold
+    >>> from pnml.theory import loo_minimax
     >>> round(loo_minimax(Threshold(), [1, 2, 3, 4]).upper, 5)
     0.52929
     """
