@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
-from pnml._features.layout import Cells, Column
+from pnml._features.layout import Cells
+from pnml._tables.rows import TrainingRows
 
 _YEAR = 365.25
 # A date is a mistake if it is later than training by ten years and ten times the training period.
@@ -15,12 +16,11 @@ _LATEST = 10
 # A column that may be a sorted measurement is trusted for this many training ranges more.
 _LATEST_IF_UNSURE = 3
 _FEWEST_ROWS, _FEWEST_VALUES = 20, 10
-# A counter climbs at an even pace, so its correlation with the row's position is at least this.
-_EVEN = 0.98
-_CLOCK_WORDS = re.compile(
-    r"\b(date|time|timestamp|ts|epoch|day|week|month|quarter|year|yr|period|t|step|id|no|nr|num"
-    r"|number|index|seq|sequence|serial|counter|cumulative|cum|running|so far|odometer|batch|run"
-    r"|invoice|order|ticket)s?\b"
+# "Time" alone names a clock, but "reaction time" is a measurement.
+_COUNTER_NAME = re.compile(
+    r"^(t|time|day|week|month|quarter|period|step|run|order|number)s?$|\b(id|no|nr|date)$"
+    r"|\b(timestamp|epoch|seq|sequence|serial|counter|cum|cumulative|so far|odometer)\b"
+    r"|\b(invoice|order|ticket|batch|row|record) (num|number|index)$"
 )
 
 
@@ -38,10 +38,9 @@ class Growth:
     notes: dict[str, str]
 
     @classmethod
-    def of(
-        cls, columns: list[Column], amounts: FloatArray, order: IntArray, time: str | None
-    ) -> Self:
-        """`order` lists the rows as the user gave them, and `time` names the time column."""
+    def of(cls, training: TrainingRows) -> Self:
+        columns, amounts = training.layout.numeric, training.cells.amounts
+        order, time, is_alone = training.order, training.time, len(training.layout.used) == 1
         first, last = np.fmin.reduce(amounts), np.fmax.reduce(amounts)
         ignored, horizon, notes = np.zeros(len(columns), dtype=bool), last.copy(), {}
         clocks = [p for p, c in enumerate(columns) if c.kind == "date" or c.name == time]
@@ -60,9 +59,9 @@ class Growth:
             elif 1800 < first[place] <= last[place] < 2200 and _holds_years(name):
                 horizon[place] += _LATEST * max(span, 1)
                 note = "holds years, so a later one makes no row unfamiliar"
-            elif with_clock[place] or (rises[place] and _CLOCK_WORDS.search(_words(name))):
+            elif with_clock[place] or (rises[place] and _COUNTER_NAME.search(_words(name))):
                 ignored[place], note = True, "only grows, so it makes no row unfamiliar"
-            elif rises[place] and len(columns) > 1 and _climbs_evenly(amounts[order, place]):
+            elif rises[place] and not is_alone and _climbs_evenly(amounts[order, place]):
                 horizon[place] += _LATEST_IF_UNSURE * span
                 note = (
                     f"only grows from row to row, so values up to {horizon[place]:.6g} make no row "
@@ -101,19 +100,18 @@ def _rises(amounts: FloatArray, order: IntArray, clock: FloatArray | None = None
     glimpse = amounts[order[starts[:: max(len(starts) // 50, 1)]]]
     places = np.flatnonzero(~(np.diff(glimpse, axis=0) < 0).any(axis=0))
     values = amounts[np.ix_(order, places)]
-    lows = np.fmin.reduceat(values, starts)[1:]
-    before = np.fmax.accumulate(np.fmax.reduceat(values, starts))[:-1]
-    rises[places] = ~(lows < before).any(axis=0)
-    rises[places] &= (np.fmax.reduceat(values, starts)[1:] > before).sum(axis=0) + 1 >= (
-        _FEWEST_VALUES
-    )
+    lows, highs = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+    before = np.fmax.accumulate(highs)[:-1]
+    n_values = 1 + (highs[1:] > before).sum(axis=0)
+    rises[places] = ~(lows[1:] < before).any(axis=0) & (n_values >= _FEWEST_VALUES)
     return rises
 
 
 def _climbs_evenly(values: FloatArray) -> bool:
+    """Whether the values keep to a line as a sum of random steps does. A sorted bell does not."""
     known = values[~np.isnan(values)]
     shares = (known - known[0]) / (known[-1] - known[0])
-    return bool(np.corrcoef(shares, np.arange(len(known)))[0, 1] >= _EVEN)
+    return bool(np.corrcoef(shares, np.arange(len(known)))[0, 1] >= 0.996 - 0.6 / len(known))
 
 
 def _holds_years(name: str) -> bool:
@@ -122,4 +120,4 @@ def _holds_years(name: str) -> bool:
 
 def _words(name: str) -> str:
     """Such as "invoice no" for InvoiceNo or invoice_no."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).lower()
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]+", " ", name).strip().lower()

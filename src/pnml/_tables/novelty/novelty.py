@@ -47,7 +47,7 @@ class Novelty:
     @classmethod
     def fit(cls, training: TrainingRows) -> Self:
         layout, counts = training.layout, training.counts
-        growth = Growth.of(layout.numeric, training.cells.amounts, training.order, training.time)
+        growth = Growth.of(training)
         cells, holdout = growth.counted(training.cells), training.holdout
         seen, n_rows = Seen.of(training.cells, counts), len(counts)
         if n_rows == 1:  # copies of one row, each of which is ordinary beside the others
