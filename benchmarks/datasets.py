@@ -108,7 +108,10 @@ FRESH_LARGE_TABLES = {
     "wooldridge/k401k": Table("prate", drop=("totpart",), task="regression"),
 }
 
-ALL_TABLES = TABLES | FRESH_TABLES | LARGE_TABLES | FRESH_LARGE_TABLES
+# One row in twenty is a death.
+CRASHES = {"DAAG/nassCDS": Table("dead", drop=("caseid", "injSeverity"))}
+
+ALL_TABLES = TABLES | FRESH_TABLES | LARGE_TABLES | FRESH_LARGE_TABLES | CRASHES
 
 
 def names(task, tables=TABLES):

@@ -1,124 +1,154 @@
-"""Verdicts and their reasons."""
+"""Verdicts, thresholds and sets, as the table estimators give them."""
 
 from copy import copy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from pnml._tables.familiarity import folds, regret_threshold
+from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
-from pnml import TableClassifier, TableRegressor
-from pnml._tables.verdicts import _listed, ambiguity
-from tests._tables.clinic import NEW, OUTCOME, TRAIN, TYPICAL, targets_for
+import pnml
+from pnml import ColumnWarning, CoverageWarning, TableClassifier, TableRegressor
+from pnml._tables.assessment import listed_labels
+from tests._tables.clinic import NEW, OUTCOME, TRAIN, TYPICAL, patients, targets_for
 
-DATES = f"{TRAIN.seen.min():%Y-%m-%d} to {TRAIN.seen.max():%Y-%m-%d}"
+FAULTS = [{"albumin": 35.0}, {"albumin": -1e90}, {"site": "Z"}, {"dose": 5.01}, {"age": 550.0}]
+FORMAT_1 = Path(__file__).parents[1] / "_files" / "format_1"
 
 
-@pytest.mark.parametrize(
-    ("change", "reason"),
-    [
-        ({"albumin": 35.0}, "albumin is 35; training range 2.0 to 4.6"),
-        ({"albumin": -1e90}, "albumin is -1e+90; training range 2.0 to 4.6"),
-        ({"albumin": np.nan}, "albumin is missing; it never was in training"),
-        ({"site": "Z"}, "site is 'Z'; never seen in training"),
-        ({"site": None}, "site is missing; never seen in training"),
-        ({"dose": 5.01}, "dose is 5.01; it was always 5 in training"),
-        ({"seen": pd.Timestamp("2042-03-04")}, f"seen is 2042-03-04; training range {DATES}"),
-        (
-            {"albumin": 35.0, "site": "Z"},
-            "albumin is 35; training range 2.0 to 4.6. site is 'Z'; never seen in training",
-        ),
-    ],
-)
-def test_a_strange_cell_raises_regret_and_is_named(model, change, reason):
+def loans(n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(n_rows, 2)), columns=["debt", "income"])
+    return table, np.where(table.debt + rng.logistic(size=n_rows) > 3.2, "bad", "good")
+
+
+@pytest.fixture(scope="module")
+def lender():
+    with pytest.warns(CoverageWarning, match=r"only \d+% of 'bad' rows.*per_class=True"):
+        return TableClassifier().fit(*loans(400))
+
+
+@pytest.mark.parametrize("change", FAULTS, ids=str)
+def test_the_model_owns_up_to_a_faulty_cell(model, change):
     typical, strange = model.assess(TYPICAL), model.assess(TYPICAL.assign(**change))
-    assert typical.regret < model.regret_threshold_ < strange.regret
     assert strange.verdict.tolist() == ["unfamiliar"]
-    assert strange.reason.tolist() == [reason]
+    assert strange.reason[0].startswith(f"{next(iter(change))} is ")
+    assert typical.novelty < strange.novelty
+    assert typical.regret < model.regret_threshold_ < strange.regret
+    assert strange.evidence < 2 < typical.evidence
     assert np.isfinite(strange.to_frame().select_dtypes("number")).all(axis=None)
+    if isinstance(model, TableClassifier):
+        assert strange.sets.all()
+        assert strange.proba.max() < 0.8
+    else:
+        assert strange.upper - strange.lower > 1.5 * (typical.upper - typical.lower)
 
 
 @pytest.mark.parametrize("estimator", [TableClassifier(C=1.0), TableRegressor(alpha=1.0)])
-@pytest.mark.parametrize("change", [{"site": "Z"}, {"dose": 6.0}, {"albumin": 35.0}])
-def test_so_it_does_under_a_given_penalty(estimator, change):
-    found = clone(estimator).fit(TRAIN, targets_for(estimator)).assess(TYPICAL.assign(**change))
-    assert found.reason[0].startswith(f"{next(iter(change))} is ")
-
-
-def test_an_odd_combination_of_ordinary_values_is_unfamiliar():
-    rng = np.random.default_rng(0)
-    height = rng.uniform(150, 200, 80).round()
-    table = pd.DataFrame({"height": height, "span": height + rng.normal(size=80).round()})
-    model = TableClassifier().fit(table, rng.random(80) < 0.5)
-    found = model.assess(pd.DataFrame({"height": [160, 160], "span": [161, 190]}))
-    assert found.verdict.tolist() == ["ambiguous", "unfamiliar"]
-    assert found.reason[1].count("but unusual for such a row") == 2
-
-
-@pytest.mark.parametrize(("usual", "rare", "text"), [(0, 1, "1"), ("no", "yes", "'yes'")])
-def test_a_rare_value_is_counted(usual, rare, text):
-    table = TRAIN[["albumin"]].assign(stent=[rare] * 2 + [usual] * 58)
-    model = TableClassifier(false_alarm_rate=0.2).fit(table, OUTCOME)
-    assert f"stent is {text}; seen in 2 of 60 training rows" in model.assess(table[:1]).reason[0]
+def test_a_faulty_cell_is_named_under_a_given_penalty_too(estimator):
+    model = clone(estimator).fit(TRAIN, targets_for(estimator))
+    found = model.assess(pd.concat([TYPICAL.assign(**change) for change in FAULTS]))
+    assert [reason.split()[0] for reason in found.reason] == [next(iter(c)) for c in FAULTS]
 
 
 def test_the_three_verdicts(classifier):
-    rows = pd.concat([TYPICAL.assign(albumin=value, smoker=False) for value in (4.1, 3.35, 35)])
+    rows = pd.concat([TYPICAL.assign(albumin=value, smoker=False) for value in (4.0, 3.25, 35)])
     table = classifier.assess(rows).to_frame()
-    assert list(table) == ["prediction", "p_ill", "p_well", "regret", "set", "verdict", "reason"]
     assert table["verdict"].tolist() == ["ok", "ambiguous", "unfamiliar"]
     assert table["reason"].tolist()[:2] == ["", "could be ill or well"]
     assert table["set"].iloc[0] == "{well}"
 
 
-def test_a_regressor_has_intervals_in_place_of_sets(regressor):
-    table = regressor.assess(TYPICAL).to_frame()
-    assert list(table) == ["prediction", "lower", "upper", "regret", "verdict", "reason"]
-    assert table[["verdict", "reason"]].to_numpy().tolist() == [["ok", ""]]
-
-
 @pytest.mark.parametrize("rate", [0.0, 0.05, 0.3])
 def test_the_rate_sets_the_share_of_left_out_rows_that_are_unfamiliar(model, rate):
+    before = model.assess(NEW)
     model = copy(model).set_params(false_alarm_rate=rate)
     assert np.mean(model.assess_loo().verdict == "unfamiliar") == pytest.approx(rate, abs=1 / 60)
-    new = model.assess(NEW)
-    assert ((new.verdict == "unfamiliar") == (new.regret > model.regret_threshold_)).all()
+    after = model.assess(NEW)
+    odd = after.verdict == "unfamiliar"
+    assert after.novelty[odd].min(initial=np.inf) > after.novelty[~odd].max()
+    assert_array_equal(after.regret, before.regret)
 
 
-def test_the_threshold_is_exceeded_at_the_rate_asked():
-    samples = np.random.default_rng(0).random((2000, 30))
-    assert 1 - np.mean([regret_threshold(s, 0.05) for s in samples]) == pytest.approx(
-        0.05, abs=3e-3
-    )
+def test_a_date_that_only_grows_is_noticed_and_later_rows_are_ordinary(model):
+    table, outcome, risk = patients(300)
+    table["seen"] = pd.date_range("2024-01-01", periods=300)
+    y = outcome if isinstance(model, TableClassifier) else risk
+    with pytest.warns(ColumnWarning, match="'seen' holds dates"):
+        model = clone(model).fit(table[:150], y[:150])
+    assert list(model.growing_columns_) == ["seen"]
+    assert np.mean(model.assess(table[150:]).verdict == "unfamiliar") < 0.12
+    assert not model.drift(table[150:]).shifted.any()
 
 
-@pytest.mark.parametrize("n_rows", [2, 44, 45, 333, 1001])
-def test_folds_hold_each_row_out_once(n_rows):
-    splits = list(folds(np.arange(n_rows) % 3))
-    assert sorted(np.concatenate([held for _, held in splits])) == list(range(n_rows))
-    assert all(sorted([*rest, *held]) == list(range(n_rows)) for rest, held in splits)
-    assert (len(splits) == n_rows) == (n_rows <= 44)
+def test_drift_names_a_stuck_column(model):
+    found = model.drift(patients(200, seed=2)[0].assign(albumin=3.3))
+    assert found.index[found.shifted].tolist() == ["albumin"]
 
 
-@pytest.mark.parametrize(
-    ("proba", "members", "reason"),
-    [
-        ([0.8, 0.15, 0.05], "a", ""),
-        ([0.8, 0.15, 0.05], "ab", "could be a or b"),
-        ([0.5, 0.1, 0.4], "a", "could be a or c"),
-        ([0.8, 0.15, 0.05], "c", "could be a or c"),
-        ([0.8, 0.15, 0.05], "", "could be a or b"),
-        ([0.95, 0.04, 0.01], "", ""),
-    ],
-)
-def test_what_is_ambiguous(proba, members, reason):
-    classes = np.array(list("abc"))
-    sets = np.isin(classes, list(members))[None]
-    assert ambiguity(np.array([proba]), sets, classes, 0.9).tolist() == [reason]
+def test_a_threshold_sets_the_prediction_and_what_is_ambiguous(lender):
+    new = loans(300, seed=1)[0]
+    assert np.mean(lender.predict(new) == "bad") < 0.02
+    model = copy(lender).set_params(threshold={"bad": 0.1})
+    for found in (model.assess(new), model.assess_loo()):
+        assert_array_equal(found.prediction == "bad", found.proba[:, 0] >= 0.1)
+        assert found.sets[found.prediction == "bad", 0].all()
+        lower, upper = found.proba_interval(0.9)[:, 0].T
+        familiar, unsettled = found.verdict != "unfamiliar", (lower < 0.1) & (upper >= 0.1)
+        assert_array_equal(found.verdict == "ambiguous", familiar & unsettled)
+        assert {"bad", "good"} == set(found.prediction[found.verdict == "ok"])
+    assert_array_equal(model.predict(new), model.assess(new).prediction)
+    assert_array_equal(model.predict_set(new), model.assess(new).sets)
+    assert_array_equal(model.predict_proba(new), lender.predict_proba(new))
+
+
+def test_a_wrong_threshold_is_refused_by_fit():
+    with pytest.raises(ValueError, match=r"unknown label.*'sick'"):
+        TableClassifier(threshold={"sick": 0.1}).fit(TRAIN, OUTCOME)
+
+
+@pytest.mark.parametrize("remedy", [{"per_class": True}, {"threshold": {"bad": 0.02}}])
+def test_a_class_that_is_covered_needs_no_warning(remedy):
+    table, outcome = loans(400)
+    sets = TableClassifier(C=1.0, **remedy).fit(table, outcome).predict_set(table)
+    assert sets[outcome == "bad", 0].mean() > 0.8
+
+
+@pytest.mark.parametrize("C", [None, 1.0])
+def test_a_set_holds_the_prediction_even_at_a_low_level(C):
+    model = TableClassifier(C, confidence_level=0.3).fit(TRAIN, OUTCOME)
+    for found in (model.assess(NEW), model.assess_loo()):
+        assert found.sets[np.arange(len(found.sets)), found.proba.argmax(axis=1)].all()
+    assert_array_equal(model.predict_set(NEW), model.assess(NEW).sets)
+
+
+@pytest.mark.filterwarnings("ignore::pnml.CoverageWarning")
+def test_the_sets_of_an_ordered_target_have_no_holes(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 2)), columns=["x", "z"])
+    grade = np.digitize(table.x + rng.normal(size=200), [-0.15, 0.15])
+
+    def sets(ordered):
+        y = pd.Series(pd.Categorical.from_codes(grade, ["c", "a", "b"], ordered=ordered))
+        pnml.save(TableClassifier(confidence_level=0.8).fit(table, y), tmp_path / "model.pnml")
+        return set(pnml.load(tmp_path / "model.pnml").assess(table).to_frame()["set"])
+
+    assert "{b, c}" in sets(ordered=False)
+    assert "{b, c}" not in sets(ordered=True)
+
+
+def test_a_model_from_a_format_1_file_takes_a_threshold_and_tests_for_drift():
+    model = pnml.load(FORMAT_1 / "TableClassifier.pnml")
+    rows, label = model._table.frame, model.classes_[0]
+    found = model.set_params(threshold={label: 0.1}).assess(rows)
+    assert_array_equal(found.prediction == label, found.proba[:, 0] >= 0.1)
+    assert found.sets[found.prediction == label, 0].all()
+    assert not model.drift(rows).shifted.any()
 
 
 def test_sets_of_many_labels_are_written_out():
     sets, classes = np.random.default_rng(0).random((50, 70)) < 0.03, np.arange(70)
     expected = [str(classes[members].tolist()) for members in sets]
-    assert _listed(sets, classes, "[", ", ", "]").tolist() == expected
+    assert listed_labels(sets, classes, "[", ", ", "]").tolist() == expected

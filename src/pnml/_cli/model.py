@@ -37,6 +37,9 @@ class FileModel:
             with messages.progress("Fitting"):
                 self.estimator.fit(self.pending.features, self.pending.target)
             self.pending = None
+        if self.gives_verdicts:
+            for note in self.estimator.growing_columns_.values():
+                messages.note(note)
 
 
 def fit_and_save(
@@ -92,7 +95,7 @@ def _load(path: Path, learning: Learning, answering: Answering) -> FileModel:
         if getattr(learning, option.name) is not None:
             flag = "--" + option.name.replace("_", "-")
             raise ValueError(f"{path}: {flag} was settled by the fit. Fit again to change it.")
-    apply_options(answering, estimator)
+    apply_options(answering, estimator, getattr(estimator, "classes_", []))
     if "progress" in estimator.get_params(deep=False):
         estimator.set_params(progress=False)
     return FileModel(estimator, schema)

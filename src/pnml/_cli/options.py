@@ -37,6 +37,13 @@ def _share(text: str) -> float:
     return share
 
 
+def _threshold(text: str) -> str:
+    label, _, share = text.rpartition("=")
+    if not label:
+        raise BadParameter("give a label and its probability, as in bad=10%.")
+    return f"{label}={_share(share)!r}"
+
+
 def _not_negative(value: float | None) -> float | None:
     if value is not None and not value >= 0:
         raise BadParameter("it must be 0 or more.")
@@ -142,6 +149,14 @@ class Answering:
             parser=_share,
             show_default="0.05",
             help="The share of ordinary rows that may be called unfamiliar.",
+        ),
+    ] = None
+    threshold: Annotated[
+        list[str] | None,
+        _answers(
+            metavar="LABEL=P",
+            parser=_threshold,
+            help="Predict a label from this probability up. Repeatable.",
         ),
     ] = None
     jobs: Annotated[

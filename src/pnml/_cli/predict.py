@@ -18,10 +18,13 @@ from pnml._cli.paths import check_paths, check_report_name, report_notes, short_
 from pnml._cli.scoring import score_here
 from pnml._files.tables.source import STANDARD_STREAM
 from pnml._files.tables.writing import check_format, check_room
-from pnml._files.words import counted
+from pnml._files.words import counted, listing
 
 if TYPE_CHECKING:
     from pnml._report import PredictReport
+    from pnml._tables.drift import Tally
+
+_MOST_SHIFTS_SHOWN, _FEW_ROWS = 5, 30
 
 
 def predict_file(
@@ -41,6 +44,7 @@ def predict_file(
         check_format(output)
     report: PredictReport | None = None
     totals: Counter[str] = Counter()
+    tally: Tally | None = None
 
     with ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(cluster.connect(scheduler, new))
@@ -58,11 +62,13 @@ def predict_file(
         advance = stack.enter_context(messages.progress("Predicting", scoring.length))
 
         def frames() -> Iterator[pd.DataFrame]:
-            nonlocal report
+            nonlocal report, tally
             for block in scoring.blocks:
                 totals.update(rows=len(block.results), gaps=block.gaps)
                 if model.gives_verdicts:
                     totals.update(block.results["verdict"].value_counts().to_dict())
+                if block.tally is not None:
+                    tally = block.tally if tally is None else tally + block.tally
                 if page is not None:
                     heading, names = row_names(block.ids)
                     report = report or _start_report(model, train, new, heading)
@@ -75,6 +81,10 @@ def predict_file(
     if preview is not None:
         show(preview)
     messages.say(f"{source.name}: {_summary(totals, model)}.")
+    if tally is not None:
+        rate = model.estimator.false_alarm_rate
+        drift = model.estimator._table.drift_baseline.compare(tally, rate)
+        _tell_of_drift(drift, source.name, totals["rows"])
     if output not in (None, STANDARD_STREAM):
         messages.say(f"Wrote {output}.")
     if page is not None and report is not None:
@@ -91,6 +101,17 @@ def _start_report(model: FileModel, train: Path, new: Path, heading: str) -> Pre
         source=short_name(new),
         row_heading=heading,
     )
+
+
+def _tell_of_drift(drift: pd.DataFrame, name: str, n_rows: int) -> None:
+    shifted = drift[drift["shifted"]].sort_values("size", ascending=False, kind="stable")
+    if shifted.empty:
+        but = ", but so few rows could show little" if n_rows < _FEW_ROWS else ""
+        messages.say(f"{name}: no column has drifted from the training rows{but}.")
+    for column, change in shifted["change"].iloc[:_MOST_SHIFTS_SHOWN].items():
+        messages.warn(f"{name}: drift in {column!r}: it is {change}.")
+    if len(others := shifted.index[_MOST_SHIFTS_SHOWN:]):
+        messages.warn(f"{name}: drift also in {listing(list(others))}.")
 
 
 def _summary(totals: Counter[str], model: FileModel) -> str:

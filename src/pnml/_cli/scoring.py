@@ -13,6 +13,7 @@ from sklearn import config_context
 from pnml._cli.model import FileModel
 from pnml._files.tables.reading import TypedRows, read_new
 from pnml._files.tables.source import Source
+from pnml._tables.drift import Tally
 
 _WORKING_MEGABYTES = 128
 # Refits cost about rows x training cells x classes. A step of this size takes some seconds.
@@ -23,11 +24,15 @@ _MOST_STEP_RESULTS = 2 * 10**6
 
 @dataclass(frozen=True)
 class Scored:
-    """The ids and results of a block, indexed by the rows' numbers in their file."""
+    """The ids and results of a block, indexed by the rows' numbers in their file.
+
+    `tally` is what the test for drift needs of the block.
+    """
 
     ids: pd.DataFrame
     results: pd.DataFrame
     gaps: int
+    tally: Tally | None
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,11 @@ def score(model: FileModel, source: Source, rows: TypedRows) -> Iterator[Scored]
         with config_context(working_memory=_WORKING_MEGABYTES):
             results = model.estimator.assess(as_fitted(model, features)).to_frame()
         results.index = features.index
-        yield Scored(rows.ids.iloc[start : start + step], results, int(gaps.sum()))
+        tally = None
+        if model.gives_verdicts:
+            named = model.estimator._matched(as_fitted(model, features))
+            tally = model.estimator._table.drift_baseline.tally(named)
+        yield Scored(rows.ids.iloc[start : start + step], results, int(gaps.sum()), tally)
 
 
 def as_fitted(model: FileModel, features: pd.DataFrame) -> pd.DataFrame:

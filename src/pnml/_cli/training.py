@@ -17,7 +17,7 @@ from pnml._files.saved.archive import is_saved_model
 from pnml._files.tables import limits
 from pnml._files.tables.reading import Training, read_training
 from pnml._files.tables.source import Source
-from pnml._files.words import counted, listing
+from pnml._files.words import counted, fold, listing
 from pnml._tables.task import infer_task
 
 # All but the first are other tools' models, which the loader refuses in plain words.
@@ -68,7 +68,7 @@ def prepare(
         raise ValueError(f"--C is for classification and --alpha for regression; this is {task}.")
     estimator.set_params(train_weight=learning.train_weight)
     _check_categories(source, training)
-    apply_options(answering, estimator)
+    apply_options(answering, estimator, training.target)
     return estimator, training
 
 
@@ -86,11 +86,13 @@ def without_ids(source: Source, training: Training) -> Training:
     return replace(training, features=training.features.drop(columns=found), schema=schema)
 
 
-def apply_options(answering: Answering, estimator: Any) -> None:
+def apply_options(answering: Answering, estimator: Any, labels: Iterable[Any]) -> None:
+    """`labels` are the values of the target, among which --threshold looks for its own."""
     for flag, parameter, value in [
         ("--confidence", "confidence_level", answering.confidence),
         ("--per-class" if answering.per_class else "--overall", "per_class", answering.per_class),
         ("--false-alarm", "false_alarm_rate", answering.false_alarm),
+        ("--threshold", "threshold", answering.threshold),
         ("--jobs", "n_jobs", answering.jobs),
     ]:
         if value is None:
@@ -98,7 +100,23 @@ def apply_options(answering: Answering, estimator: Any) -> None:
         if parameter not in estimator.get_params(deep=False):
             kind = "regression" if isinstance(estimator, TableRegressor) else "this saved model"
             raise ValueError(f"{flag} does not apply to {kind}.")
-        estimator.set_params(**{parameter: value})
+        setting = _thresholds(value, labels) if parameter == "threshold" else value
+        estimator.set_params(**{parameter: setting})
+
+
+def _thresholds(given: Any, labels: Iterable[Any]) -> dict[Any, float]:
+    """Each LABEL=P under the label that it names, which may be a number or differ in case."""
+    known, thresholds = pd.Series(labels).drop_duplicates().tolist(), {}
+    for text, _, probability in (each.rpartition("=") for each in given):
+        named = [label for label in known if str(label) == text]
+        named = named or [label for label in known if fold(str(label)) == fold(text)]
+        if len(named) != 1:
+            choices = listing(sorted(map(str, known)))
+            raise ValueError(f"--threshold: {text!r} is not a label. The labels are {choices}.")
+        if named[0] in thresholds:
+            raise ValueError(f"--threshold is given twice for {text!r}.")
+        thresholds[named[0]] = float(probability)
+    return thresholds
 
 
 def ids_among(columns: Iterable[Column]) -> list[str]:

@@ -1,5 +1,6 @@
 """From a raw table of labelled rows to probabilities, sets and verdicts."""
 
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any, Literal
 
@@ -11,9 +12,11 @@ from pnml._core.arrays import BoolArray, FloatArray, LabelArray, Rows
 from pnml._core.assessment import label_positions
 from pnml._learners import inputs
 from pnml._tables.assessment import TableAssessment
+from pnml._tables.decision import Decision
 from pnml._tables.estimator import TableEstimator
 from pnml._tables.fitting import Settings
 from pnml._tables.predictors.protocol import Coverage
+from pnml._tables.record import Request
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
@@ -46,6 +49,11 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         None looks for an id that repeats and for rows that are copies. False looks for neither.
     time : str, default=None
         The column that orders the rows in time. Rows are then validated by fits to earlier rows.
+    threshold : dict or float, default=None
+        The probability from which a label is predicted, as in ``{"ill": 0.1}``. A row that reaches
+        none gets the likeliest of the other labels. With two classes, a bare number is for
+        ``classes_[1]``. A row is then ambiguous only if its evidence does not settle which side of
+        the threshold it is on. None predicts the most probable label.
 
     Attributes
     ----------
@@ -58,6 +66,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         Each column's share in the predictions. The shares sum to 1.
     regret_threshold_ : float
         The regret that `false_alarm_rate` of ordinary rows exceed.
+    growing_columns_ : dict
+        For each date or counter, a sentence on which of its later values count as ordinary.
     id_columns_ : list of str
         Columns that look like ids, and `group`. They are left out, and new rows need not have them.
     n_features_in_ : int
@@ -67,8 +77,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     Notes
     -----
-    `confidence_level`, `per_class`, `false_alarm_rate` and `n_jobs` are read at each call, so
-    changing them needs no new fit.
+    `confidence_level`, `per_class`, `false_alarm_rate`, `threshold` and `n_jobs` are read at each
+    call, so changing them needs no new fit.
 
     Examples
     --------
@@ -91,6 +101,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         group: str | Literal[False] | None = None,
         time: str | None = None,
+        threshold: float | Mapping[Any, float] | None = None,
     ) -> None:
         self.C = C
         self.train_weight = train_weight
@@ -100,6 +111,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.group = group
         self.time = time
+        self.threshold = threshold
 
     def assess(self, X: Rows) -> TableAssessment:
         """Probabilities, regret, evidence, prediction set, verdict and reason for each row."""
@@ -115,9 +127,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         return found
 
     def predict(self, X: Rows) -> LabelArray:
-        """The most probable label of each row."""
-        likeliest = self.predict_log_proba(X).argmax(axis=1)
-        labels: LabelArray = self.classes_[likeliest]
+        """The most probable label of each row, unless `threshold` asks for another."""
+        decision, log_proba = self._fitted().decision(self._request()), self.predict_log_proba(X)
+        chosen = decision.predicted(np.exp(log_proba)) if decision else log_proba.argmax(axis=1)
+        labels: LabelArray = self.classes_[chosen]
         return labels
 
     def predict_proba(self, X: Rows) -> FloatArray:
@@ -134,10 +147,12 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         """Conformal prediction sets, as a bool array of shape (rows, classes).
 
         The options default to the estimator's own. Coverage is approximate, because the training
-        rows alone set the encoding and the tuning.
+        rows alone set the encoding and the tuning. Each set holds the row's prediction. If the
+        classes lie on a scale, as those of an ordered categorical do, a set skips none.
         """
-        coverage = self._coverage(confidence_level, per_class)
-        sets: BoolArray = self._fitted().answers(self._matched(X), coverage, self.n_jobs).sets
+        table, coverage = self._fitted(), self._coverage(confidence_level, per_class)
+        found = table.answers(self._matched(X), coverage, self.n_jobs)
+        sets: BoolArray = table.decided(found, self._request()).sets
         return sets
 
     def explain(self, X: Rows, *, label: Any = None) -> pd.DataFrame:
@@ -176,7 +191,13 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         return table.left_out_answers(None).suspect_labels(table.y)
 
     def _checked_targets(self, y: Any) -> LabelArray:
-        return inputs.checked_labels(y)
+        labels = inputs.checked_labels(y)
+        if self.threshold is not None and len(classes := np.unique(labels)) > 1:
+            Decision.of(self.threshold, classes)  # refuses a wrong one before the long fit
+        return labels
+
+    def _request(self) -> Request:
+        return super()._request()._replace(threshold=self.threshold)
 
     def _settings(self) -> Settings:
         if self.C is not None and not (isinstance(self.C, Real) and float(self.C) > 0):

@@ -17,7 +17,9 @@ from pnml._core.assessment import index_of
 from pnml._core.exceptions import ColumnWarning
 from pnml._features.frames import matched
 from pnml._learners import diagnostics, inputs
+from pnml._tables.class_coverage import warn_of_badly_covered_classes
 from pnml._tables.fitting import Settings, fit_table, restore_table
+from pnml._tables.ordinal import declared_order
 from pnml._tables.predictors.protocol import Coverage
 from pnml._tables.ranking import ranked_for_labelling
 from pnml._tables.record import FittedTable, Request
@@ -55,12 +57,16 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
         with progress.shown("Fitting"):
-            table = fit_table(X, self._checked_targets(y), sample_weight, self._settings())
+            table = fit_table(
+                X, self._checked_targets(y), sample_weight, self._settings(), declared_order(y)
+            )
         self._hold(table)
         suspicions = column_suspicions(table.layout, table.frame)
         notes = [each.message for each in suspicions if each.column != table.design.group]
+        notes += [table.growth.notes[name] for name in table.growth.noticed]
         for note in (*table.design.notes, *notes):
             diagnostics.warn(note, ColumnWarning)
+        warn_of_badly_covered_classes(table, self._request())
         return self
 
     @property
@@ -72,6 +78,33 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def importances_(self) -> pd.Series:
         """Each column's share of the size of the parts that `explain` gives the training rows."""
         return self._fitted().explainer.importances.copy()
+
+    @property
+    def growing_columns_(self) -> dict[str, str]:
+        """For each date or counter, a sentence on which of its later values count as ordinary."""
+        return dict(self._fitted().growth_notes)
+
+    def drift(self, X: Rows) -> pd.DataFrame:
+        """Say for each column whether a batch of rows differs from the training rows.
+
+        This sees what no single row shows, such as a column that is stuck at an ordinary value.
+        At most `false_alarm_rate` of batches like the training rows have any column marked. A
+        shift must also be large enough to matter, however many rows prove it. Dates and counters
+        may be later than in training.
+
+        Parameters
+        ----------
+        X : frame or array of shape (rows, columns)
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each column that the model uses, under its name. Columns: ``shifted``,
+            ``size`` (Cohen's h between two shares of rows: 0.2 is small and 0.8 large),
+            ``p_value`` (adjusted for the number of columns) and ``change``, the shift in words.
+        """
+        baseline = self._fitted().drift_baseline
+        return baseline.compare(baseline.tally(self._matched(X)), self._request().false_alarm_rate)
 
     def score_samples(self, X: Rows) -> FloatArray:
         """Minus the regret: higher where the training data say more about the row."""

@@ -14,6 +14,7 @@ from pnml._features.frames import as_frame, has_names, named_columns
 from pnml._features.layout import Layout
 from pnml._learners import inputs
 from pnml._tables.novelty import Novelty
+from pnml._tables.ordinal import class_order
 from pnml._tables.predictors import (
     kernel_classification,
     linear_classification,
@@ -42,7 +43,11 @@ class Settings(NamedTuple):
 
 @one_blas_thread()
 def fit_table(
-    X: Rows, y: LabelArray, sample_weight: ArrayLike | None, settings: Settings
+    X: Rows,
+    y: LabelArray,
+    sample_weight: ArrayLike | None,
+    settings: Settings,
+    declared_order: list[Any] | None = None,
 ) -> FittedTable:
     """Type the columns, find the groups, fit the model and learn what ordinary rows look like."""
     given = as_frame(X)
@@ -76,6 +81,7 @@ def fit_table(
         penalty=settings.penalty,
         predictor=predictor,
         novelty=Novelty.fit(training),
+        class_order=class_order(training, declared_order),
     )
 
 
@@ -98,6 +104,7 @@ def fit_part(
         penalty=settings.penalty,
         predictor=_fit_predictor(training, settings),
         novelty=Novelty.fit(training) if with_novelty else None,
+        class_order=class_order(training, _order_of(whole)),
     )
 
 
@@ -127,6 +134,7 @@ def restore_table(state: dict[str, Any], classifies: bool) -> FittedTable:
         penalty=state["penalty"],
         predictor=kind.restore(training, state["predictor"]),
         novelty=Novelty.restore(state["novelty"], layout),
+        class_order=state["class_order"],
     )
 
 
@@ -138,6 +146,11 @@ def _fit_predictor(training: TrainingRows, settings: Settings) -> Predictor:
         return linear_classification.fit(training, C=penalty, train_weight=train_weight)
     penalty = 1.0 if penalty is None else penalty
     return linear_regression.fit(training, alpha=penalty, train_weight=train_weight)
+
+
+def _order_of(table: FittedTable) -> list[Any]:
+    classes, order = table.training.classes, table.class_order
+    return [] if classes is None or order is None else list(classes[order])
 
 
 def _coded(y: LabelArray, classifies: bool) -> tuple[LabelArray, LabelArray | None]:

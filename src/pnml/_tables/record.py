@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pnml._core.arrays import FloatArray, IntArray, LabelArray
+from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray
 from pnml._features.layout import Layout
 from pnml._learners import diagnostics
 from pnml._tables import verdicts
 from pnml._tables.assessment import TableAssessment
 from pnml._tables.blocks import map_blocks
+from pnml._tables.decision import Decision
+from pnml._tables.drift import Baseline
 from pnml._tables.explanation import Explainer
 from pnml._tables.joining import joined
 from pnml._tables.novelty import Novelty
+from pnml._tables.novelty.growing import Growth
 from pnml._tables.predictors.protocol import Coverage, Predictor
 from pnml._tables.rows import NewRows, TrainingRows
 from pnml._validation.design import Design
@@ -29,6 +32,7 @@ class Request(NamedTuple):
     coverage: Coverage
     false_alarm_rate: float
     n_jobs: int | None = None
+    threshold: Any = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -44,6 +48,7 @@ class FittedTable:
     penalty : the given C or alpha, or None if the model tuned itself.
     predictor : the fitted model.
     novelty : what ordinary rows look like. None in a fit that only measures predictions.
+    class_order : the positions of the classes from low to high, if they lie on a scale.
     """
 
     frame: pd.DataFrame
@@ -55,6 +60,7 @@ class FittedTable:
     penalty: float | None
     predictor: Predictor
     novelty: Novelty | None
+    class_order: IntArray | None = None
 
     @property
     def layout(self) -> Layout:
@@ -67,6 +73,29 @@ class FittedTable:
     @cached_property
     def explainer(self) -> Explainer:
         return Explainer(self.training, self.predictor)
+
+    @property
+    def growth(self) -> Growth:
+        """The dates and counters, whose later values make no row unfamiliar."""
+        return Growth.of(self.training) if self.novelty is None else self.novelty.growth
+
+    @property
+    def growth_notes(self) -> dict[str, str]:
+        return self.growth.notes
+
+    @cached_property
+    def drift_baseline(self) -> Baseline:
+        return Baseline.of(self.training, self.growth)
+
+    def decision(self, request: Request) -> Decision | None:
+        classes = self.training.classes
+        return None if classes is None else Decision.of(request.threshold, classes)
+
+    def decided(self, found: Any, request: Request) -> Any:
+        """`answers` with the predictions that the threshold asks for, and sets that hold them."""
+        if not isinstance(found, TableAssessment):
+            return found
+        return verdicts.decided(found, self.decision(request), self.class_order)
 
     def predict(self, frame: pd.DataFrame, n_jobs: int | None = None) -> FloatArray:
         """Log-probabilities, or predicted numbers. `frame` has the layout's names."""
@@ -88,7 +117,7 @@ class FittedTable:
             flagged = found.novelty > self.novelty.threshold(request.false_alarm_rate)
             if flagged.any():
                 reasons[flagged] = self._map(self.novelty.reasons, frame[flagged], request.n_jobs)
-        return verdicts.judged(found, reasons, request.coverage)
+        return self._judged(found, reasons, request)
 
     def left_out_answers(self, coverage: Coverage | None) -> Any:
         """`answers` for each of the user's rows, from a fit that has not seen the row's group."""
@@ -104,7 +133,7 @@ class FittedTable:
         flagged = self.novelty.left_out > self.novelty.threshold(request.false_alarm_rate)
         reasons[flagged] = self.novelty.left_out_reasons(self.training, np.flatnonzero(flagged))
         found = self.left_out_answers(request.coverage)
-        return verdicts.judged(found, reasons[self.training.order], request.coverage)
+        return self._judged(found, reasons[self.training.order], request)
 
     def training_features(self, rows: IntArray) -> FloatArray:
         """The predictor's features of the rows of `training` at these positions."""
@@ -131,12 +160,23 @@ class FittedTable:
             "penalty": self.penalty,
             "predictor": self.predictor.state(),
             "novelty": self.novelty.state(),
+            "class_order": self.class_order,
         }
 
     @cached_property
     def _left_out_regret(self) -> FloatArray:
         regret: FloatArray = self.left_out_answers(None).regret
         return regret
+
+    def _judged(self, found: Any, unfamiliar: LabelArray, request: Request) -> Any:
+        found = self.decided(found, request)
+        is_labelled = isinstance(found, TableAssessment)
+        possible = self._possible_labels(found, request) if is_labelled else None
+        return verdicts.judged(found, unfamiliar, possible)
+
+    def _possible_labels(self, found: TableAssessment, request: Request) -> BoolArray:
+        level = request.coverage.confidence_level
+        return verdicts.possible_labels(found, self.decision(request), level)
 
     def _read(self, block: pd.DataFrame) -> tuple[NewRows, FloatArray]:
         """The rows as the model takes them, and their novelty."""

@@ -45,7 +45,9 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     tuning_ : pandas.DataFrame
         The chosen fit, in one row: ``view``, ``alpha``, ``train_weight`` and ``loss`` (the root
         mean squared error on left-out rows).
-    importances_, regret_threshold_, id_columns_, n_features_in_, feature_names_in_
+    importances_, regret_threshold_, growing_columns_
+        As in `TableClassifier`.
+    id_columns_, n_features_in_, feature_names_in_
         As in `TableClassifier`.
 
     Examples

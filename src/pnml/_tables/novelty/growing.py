@@ -29,13 +29,15 @@ class Growth:
     """What is done with the numeric columns that grow.
 
     Those in `ignored` never count. In the others, a value above `last` and up to `horizon` is
-    merely later, and is taken as unknown. `notes` says so in words, by column.
+    merely later, and is taken as unknown. `notes` says so in words, by column. `noticed` names
+    those that were found to grow, where the user may not expect it.
     """
 
     ignored: BoolArray
     last: FloatArray
     horizon: FloatArray
     notes: dict[str, str]
+    noticed: list[str]
 
     @classmethod
     def of(cls, training: TrainingRows) -> Self:
@@ -47,7 +49,8 @@ class Growth:
         rises = _rises(amounts, order)
         with_clock = np.zeros(len(columns), dtype=bool)
         for place in clocks:
-            with_clock |= _rises(amounts, np.argsort(amounts[:, place]), amounts[:, place])
+            found = _rises(amounts, np.argsort(amounts[:, place]), amounts[:, place])
+            with_clock |= found & (np.arange(len(columns)) != place)
 
         for place, (_, name, kind, *_) in enumerate(columns):
             span = last[place] - first[place]
@@ -70,7 +73,8 @@ class Growth:
             else:
                 continue
             notes[name] = f"Column {name!r} {note}."
-        return cls(ignored, last, horizon, notes)
+        grew = {columns[place].name for place in np.flatnonzero(rises | with_clock)} - {time}
+        return cls(ignored, last, horizon, notes, [name for name in notes if name in grew])
 
     def counted(self, cells: Cells) -> Cells:
         """The cells with a constant in place of each ignored column."""

@@ -91,6 +91,15 @@ class LinearClassifier:
     def state(self) -> dict[str, Any]:
         return {"C": self.model.model.C, "train_weight": self.train_weight, "loss": self.loss}
 
+    @property
+    def set_rule(self) -> SetRule:
+        """A rule that gives about this model's sets. In a long table no row needs leaving out."""
+        training = self.training
+        if len(training.order) <= _MOST_SCORED_ROWS or not are_independent(training):
+            return self._set_rule
+        plain = _quietly(_at(self.model, np.inf), self.encoding.of(training.cells))
+        return SetRule.of(training, np.arange(len(training.counts)), plain.log_proba)
+
     @cached_property
     def _features(self) -> FloatArray:
         return self.encoding.of(self.training.cells)[self.training.order]

@@ -1,27 +1,26 @@
 """The fitted record, in which regret decides the verdicts and a set may lack the prediction."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pnml._core.arrays import FloatArray, IntArray, LabelArray
+from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray
 from pnml._core.threads import one_blas_thread
 from pnml._features.layout import Layout
 from pnml._files.saved.format_1.classification import FrozenClassifier
 from pnml._files.saved.format_1.familiarity import Familiarity
 from pnml._files.saved.format_1.reasons import unfamiliar_reasons
 from pnml._files.saved.format_1.regression import FrozenRegressor
-from pnml._tables.assessment import TableAssessment, listed_labels
+from pnml._tables.assessment import TableAssessment
 from pnml._tables.novelty import Novelty
 from pnml._tables.record import FittedTable, Request
 from pnml._tables.rows import TrainingRows
 from pnml._validation.design import Design
 from pnml._validation.holdout import Holdout
 
-_VERDICTS = np.array(["ok", "ambiguous", "unfamiliar"], dtype=object)
 # The likeliest label stands out once it has this many times the probability of the next.
 _CLEAR_ODDS = 2.0
 
@@ -30,19 +29,28 @@ _CLEAR_ODDS = 2.0
 class FrozenTable(FittedTable):
     predictor: FrozenClassifier | FrozenRegressor
 
+    @property
+    def growth_notes(self) -> dict[str, str]:
+        """There are none, as regret counts every column."""
+        return {}
+
     def assess(self, frame: pd.DataFrame, request: Request) -> Any:
         found = self.answers(frame, request.coverage, request.n_jobs)
         reasons = self._reasons(frame, found.regret, self.predictor.familiarity, request)
-        return _judged(found, reasons, request)
+        return self._judged(found, reasons, request)
 
     def assess_left_out(self, request: Request) -> Any:
         reasons = np.empty(len(self.frame), dtype=object)
         for held, familiarity, part in self.predictor.held_out():
             reasons[held] = self._reasons(self.frame.iloc[held], part.regret, familiarity, request)
-        return _judged(self.left_out_answers(request.coverage), reasons, request)
+        return self._judged(self.left_out_answers(request.coverage), reasons, request)
 
     def training_features(self, rows: IntArray) -> FloatArray:
         return self.predictor.training_views[self.predictor.view][rows]
+
+    def decided(self, found: Any, request: Request) -> Any:
+        """A threshold is newer than these files, so it brings the present rules with it."""
+        return found if self.decision(request) is None else super().decided(found, request)
 
     def state(self) -> dict[str, Any]:
         kinds = [column.kind for column in self.layout.columns]
@@ -53,6 +61,11 @@ class FrozenTable(FittedTable):
     def _left_out_regret(self) -> FloatArray:
         regret: FloatArray = self.predictor.held_out_regret().regret
         return regret
+
+    def _possible_labels(self, found: TableAssessment, request: Request) -> BoolArray:
+        if self.decision(request) is None:
+            return _in_doubt(found, request.coverage.confidence_level)
+        return super()._possible_labels(found, request)
 
     def _reasons(
         self, frame: pd.DataFrame, regret: FloatArray, familiarity: Familiarity, request: Request
@@ -95,24 +108,12 @@ def restore_frozen_table(state: dict[str, Any], classifies: bool) -> FrozenTable
     )
 
 
-def _judged(found: Any, unfamiliar: LabelArray, request: Request) -> Any:
-    ambiguous = np.full(len(unfamiliar), "", dtype=object)
-    if isinstance(found, TableAssessment):
-        ambiguous = _ambiguity(found, request.coverage.confidence_level)
-    is_unfamiliar = unfamiliar != ""
-    verdict = _VERDICTS[np.where(is_unfamiliar, 2, ambiguous != "")]
-    return replace(found, verdict=verdict, reason=np.where(is_unfamiliar, unfamiliar, ambiguous))
-
-
-def _ambiguity(found: TableAssessment, confidence_level: float) -> LabelArray:
-    """For each row, text that lists the labels it could have, or empty text if one stands out."""
+def _in_doubt(found: TableAssessment, confidence_level: float) -> BoolArray:
+    """The labels that each row could have. There is only one where it stands out."""
     proba, sets = found.proba, found.sets
     ranked = np.sort(proba, axis=1)
     first, second = ranked[:, -1:], ranked[:, -2:-1]
     possible = sets | (proba * _CLEAR_ODDS > first)
     # On an easy table even a sure row can have an empty set, which is then no cause for doubt.
     possible |= (proba >= second) & (first < confidence_level) & ~sets.any(axis=1, keepdims=True)
-    doubtful = possible.sum(axis=1) > 1
-    reasons = np.full(len(proba), "", dtype=object)
-    reasons[doubtful] = listed_labels(possible[doubtful], found.classes, "could be ", " or ", "")
-    return reasons
+    return np.asarray(possible)
