@@ -16,7 +16,9 @@ class Ran(NamedTuple):
 
     @property
     def table(self):
-        return pd.read_csv(io.StringIO(self.out), dtype={"id": str}).fillna({"reason": ""})
+        return pd.read_csv(io.StringIO(self.out), dtype={"id": str, "reason": str}).fillna(
+            {"reason": ""}
+        )
 
 
 def _run(line, *, exits=0, stdin=None):

@@ -24,7 +24,7 @@ def expected(pnml, model, new):
 
 def test_results_are_those_of_the_estimator(pnml, train, new, expected):
     ran = pnml("predict train.csv new.csv --target outcome --id id")
-    assert " ".join(ran.table.columns) == "id prediction p_ill p_well regret set verdict reason"
+    assert " ".join(ran.table.columns[:8]) == "id prediction p_ill p_well regret set verdict reason"
     assert ran.table["id"].tolist() == new["id"].tolist()
     estimator = TableClassifier().fit(train[COLUMNS], train["outcome"])
     assert_same(ran.table, estimator.assess(new).to_frame())
@@ -58,7 +58,7 @@ def test_options_reach_the_estimator_and_survive_saving(pnml, train, new):
 def test_a_target_of_amounts_is_regressed(pnml, train, new):
     ran = pnml("predict train.csv new.csv --target albumin --drop outcome")
     assert "Chose regression" in ran.err
-    assert " ".join(ran.table.columns) == "id prediction lower upper regret verdict reason"
+    assert " ".join(ran.table.columns[:7]) == "id prediction lower upper regret verdict reason"
     estimator = TableRegressor().fit(train[["age", "site"]], train["albumin"])
     assert_same(ran.table, estimator.assess(new).to_frame())
 

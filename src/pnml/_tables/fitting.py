@@ -17,6 +17,7 @@ from pnml._tables.novelty import Novelty
 from pnml._tables.ordinal import class_order
 from pnml._tables.predictors import (
     kernel_classification,
+    kernel_regression,
     linear_classification,
     linear_regression,
 )
@@ -123,7 +124,7 @@ def restore_table(state: dict[str, Any], classifies: bool) -> FittedTable:
     if classifies:
         kind = linear_classification if is_linear else kernel_classification
     else:
-        kind = linear_regression
+        kind = linear_regression if is_linear else kernel_regression
     return FittedTable(
         frame=frame,
         y=state["y"],
@@ -144,7 +145,8 @@ def _fit_predictor(training: TrainingRows, settings: Settings) -> Predictor:
         if penalty is None:
             return kernel_classification.fit(training, train_weight=train_weight)
         return linear_classification.fit(training, C=penalty, train_weight=train_weight)
-    penalty = 1.0 if penalty is None else penalty
+    if penalty is None:
+        return kernel_regression.fit(training, train_weight=train_weight, bounds=settings.bounds)
     return linear_regression.fit(training, alpha=penalty, train_weight=train_weight)
 
 
