@@ -29,6 +29,8 @@ _ROWS_FOR_THE_TRANSFORM = 500
 _ALPHAS_FOR_THE_TRANSFORM = np.logspace(-4, 2, 13)
 _CURVE_COSTS_NATS = 2.0  # a transform must earn this much over the straight line
 _ALPHA_SPREAD = 1.0  # of the logarithm of alpha, about the learned kernel's noise
+_LEAST_SKILL = 0.95  # errors must have less than this share of the variance
+_HANDICAP = 0.5  # over the root of the rows: a little under the standard error of an RMSE
 _OTHER_CHOICES = 2  # the transform and alpha
 
 
@@ -118,13 +120,16 @@ def _best_trial(
         encoded, prior = basis.of(training.cells.take(rows)), (kernel.noise, spread)
         trials = Trials(training, rows, basis, *encoded, group_variance, prior)
         found += [(trials, trial) for trial in trials.run(transforms)]
-    return found[_choose(training, [trial for _, trial in found])]
+    return min(found, key=lambda pair: _handicapped_loss(training, pair[1]))
 
 
-def _choose(training: TrainingRows, trials: list[Trial]) -> int:
-    return int(
-        np.argmin([_loss(training, trial) * _inflation(training, trial) for trial in trials])
-    )
+def _handicapped_loss(training: TrainingRows, trial: Trial) -> float:
+    is_straight = trial.specification.transform.power == 1
+    is_linear = not trial.specification.basis.kernel.joint_variance
+    # A few large errors decide the RMSE of a small table. The likelihood, which chose the kernel
+    # and the transform, is steadier, so a plainer model must beat them by more than chance would.
+    handicap = (1 + _HANDICAP / np.sqrt(len(trial.rows))) ** (is_straight + is_linear)
+    return float(_loss(training, trial) * np.sqrt(_inflation(training, trial)) * handicap)
 
 
 def _loss(training: TrainingRows, trial: Trial) -> float:
@@ -144,7 +149,11 @@ def _noise_scale(trials: Trials, trial: Trial) -> tuple[NoiseScale | None, Float
     scales = np.ones(len(training.targets))
     errors = (trial.scores - forecast.location) / forecast.spread
     groups = training.holdout.take(trial.rows).groups
-    found = NoiseScale.fit(training.cells.take(trial.rows), forecast.location, errors, groups)
+    # The held-out predictions of a model without skill are the mean of the other rows, which falls
+    # as a row's own target rises. They would give that row's error away.
+    has_skill = np.var(trial.scores - forecast.location) < _LEAST_SKILL * np.var(trial.scores)
+    location = forecast.location * has_skill
+    found = NoiseScale.fit(training.cells.take(trial.rows), location, errors, groups)
     if found is None:
         return None, scales
     noise, scales[trial.rows] = found
