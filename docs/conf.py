@@ -45,6 +45,11 @@ def skip_routing(app, kind, name, member, skip, options):
     return True if re.fullmatch(r"set_\w+_request|get_metadata_routing", name) else None
 
 
+def hide_private_parameters(app, kind, name, member, options, signature, annotation):
+    """A record's private fields are parameters of its constructor too."""
+    return signature and re.sub(r", _\w+=[^,)]*", "", signature), annotation
+
+
 def add_index(app, error):
     if error is None:
         shutil.copy(Path(app.outdir, f"{root_doc}.html"), Path(app.outdir, "index.html"))
@@ -53,4 +58,5 @@ def add_index(app, error):
 def setup(app):
     app.connect("source-read", list_pages)
     app.connect("autodoc-skip-member", skip_routing)
+    app.connect("autodoc-process-signature", hide_private_parameters)
     app.connect("build-finished", add_index)

@@ -89,12 +89,12 @@ def test_a_constant_column_is_swept_off_its_value():
 
 def test_infinite_regret_is_drawn_and_not_left_blank():
     line = RegretMapDisplay.from_predictions([[0, 1, 2]], [0.1, 0.2, np.inf], threshold=0.15)
-    assert legend_of(line) == ["Infinite regret", "Unfamiliar above"]
+    assert legend_of(line) == ["Infinite regret", "Unusually high above"]
     regret = [[0.1, 0.2], [0.2, np.inf]]
     surface = RegretMapDisplay.from_predictions([[0, 1], [0, 1]], regret, threshold=0.15)
     assert surface.regret_.extend == "max"
     assert surface.regret_.get_paths()[-1].contains_point((0.95, 0.95))
-    assert legend_of(surface) == ["Edge of the familiar"]
+    assert legend_of(surface) == ["Unusually high beyond"]
 
 
 def test_names_and_labels_are_drawn_as_typed():

@@ -33,6 +33,15 @@ def labels(values: ArrayLike, name: str) -> LabelArray:
     return array
 
 
+def intervals(values: ArrayLike, n_steps: int) -> FloatArray:
+    ends = np.asarray(values, dtype=np.float64)
+    if ends.shape != (n_steps, 2) or not (ends[:, 0] <= ends[:, 1]).all():
+        raise ValueError(
+            f"interval needs a lower and then an upper end for each of the {n_steps} steps."
+        )
+    return ends
+
+
 def check_same_length(**arrays: Any) -> None:
     """Raise ValueError unless all have as many rows."""
     if len({len(array) for array in arrays.values()}) > 1:
@@ -46,5 +55,5 @@ def final_estimator(estimator: Any) -> Any:
 
 
 def regret_threshold(estimator: Any) -> float | None:
-    """The regret above which the estimator calls a row unfamiliar, if it gives verdicts."""
+    """The regret that few of a table estimator's own rows exceed. None for any other."""
     return getattr(final_estimator(estimator), "regret_threshold_", None)

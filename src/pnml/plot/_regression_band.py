@@ -147,11 +147,7 @@ class RegressionBandDisplay:
         """
         steps, centre = _inputs.numbers(x, "x"), _inputs.numbers(prediction, "prediction")
         _inputs.check_same_length(x=steps, prediction=centre)
-        ends = np.asarray(interval, dtype=np.float64)
-        if ends.shape != (len(steps), 2) or not (ends[:, 0] <= ends[:, 1]).all():
-            raise ValueError(
-                f"interval needs a lower and then an upper end for each of the {len(steps)} steps."
-            )
+        ends = _inputs.intervals(interval, len(steps))
         observed = None if points is None else np.asarray(points, dtype=np.float64)
         if observed is not None and observed.shape[1:] != (2,):
             raise ValueError(f"points has shape {observed.shape}; it needs two columns.")
@@ -173,7 +169,7 @@ class RegressionBandDisplay:
         style = _canvas.styled({"linewidth": 1.8, "label": "Prediction"}, kwargs)
         (self.line_,) = ax.plot(self.x, self.prediction, **style)
         targets = np.empty(0) if self.points is None else self.points[:, 1]
-        low, high = _limits(np.append(self.prediction, targets), self.interval)
+        low, high = band_limits(np.append(self.prediction, targets), self.interval)
         # An end far beyond the axes still slopes the right way where it leaves them.
         ends = self.interval.clip(low - 100 * (high - low), high + 100 * (high - low))
         shade: dict[str, Any] = {"color": self.line_.get_color(), "alpha": 0.2, "linewidth": 0}
@@ -193,7 +189,7 @@ class RegressionBandDisplay:
         return self
 
 
-def _limits(values: FloatArray, interval: FloatArray) -> tuple[float, float]:
+def band_limits(values: FloatArray, interval: FloatArray) -> tuple[float, float]:
     """A range that shows all the values, and as much of the band as does not dwarf them."""
     values = values[np.isfinite(values)]
     narrowest = np.diff(interval, axis=1).min()

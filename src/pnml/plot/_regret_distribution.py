@@ -87,7 +87,8 @@ class RegretDistributionDisplay:
             From ``assess_loo``. That of ``assess`` is too low, as the model has seen those rows.
         new_regret : array of shape (new rows,)
         threshold : float, optional
-            The regret above which a row is unfamiliar.
+            The regret to mark as unusually high, such as a table estimator's
+            ``regret_threshold_``.
         ax : Axes, optional
         **kwargs
             Passed to `plot`.
@@ -121,7 +122,7 @@ class RegretDistributionDisplay:
         outlined = _canvas.styled({"color": _canvas.BLUE, "linewidth": 2}, kwargs)
         self.new_ = self._draw(ax, self.new_regret, "New rows", outlined)
         if marked is not None:
-            ax.axvline(marked, label="Unfamiliar beyond", **_canvas.THRESHOLD_STYLE)
+            ax.axvline(marked, label="Unusually high beyond", **_canvas.THRESHOLD_STYLE)
         if is_logarithmic:
             _canvas.logarithmic_x(ax)
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -135,7 +136,7 @@ class RegretDistributionDisplay:
         return self
 
     def _draw(self, ax: Axes, regret: FloatArray, label: str, style: dict[str, Any]) -> Any:
-        # Bins are closed on the right, as a row at the threshold is still familiar.
+        # Bins are closed on the right, as a row at the threshold does not exceed it.
         bins = np.searchsorted(self.edges_[1:-1], regret, side="left")
         shares = np.bincount(bins, minlength=len(self.edges_) - 1) / len(regret)
         return ax.stairs(shares, self.edges_, **{"label": label, **style})

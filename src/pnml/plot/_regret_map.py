@@ -129,7 +129,8 @@ class RegretMapDisplay:
         labels : array of shape (rows,), optional
             Their labels.
         threshold : float, optional
-            The regret above which a row is unfamiliar.
+            The regret to mark as unusually high, such as a table estimator's
+            ``regret_threshold_``.
         ax : Axes, optional
         **kwargs
             Passed to `plot`.
@@ -185,7 +186,7 @@ class RegretMapDisplay:
             }
             ax.fill_between(x, 0, infinite, transform=in_height, label="Infinite regret", **shade)
         if self.threshold is not None and np.isfinite(self.threshold):
-            ax.axhline(self.threshold, label="Unfamiliar above", **_canvas.THRESHOLD_STYLE)
+            ax.axhline(self.threshold, label="Unusually high above", **_canvas.THRESHOLD_STYLE)
         groups = self._groups()
         for place, (name, points) in enumerate(groups):
             heights = np.full(len(points), 0.025 + 0.03 * place)
@@ -218,7 +219,7 @@ class RegretMapDisplay:
                 f"{name}s": [value] for name, value in _canvas.THRESHOLD_STYLE.items()
             }
             ax.contour(*self.grid, shown, levels=[self.threshold], **edge)
-            ax.plot([], [], label="Edge of the familiar", **_canvas.THRESHOLD_STYLE)
+            ax.plot([], [], label="Unusually high beyond", **_canvas.THRESHOLD_STYLE)
         size = 26 if self.points is None else np.clip(5000 / max(len(self.points), 1), 4, 26)
         for place, ((name, points), marker) in enumerate(zip(self._groups(), cycle("o^sDv"))):
             dots: dict[str, Any] = {"color": f"C{place}", "edgecolor": "white", "lw": size / 50}

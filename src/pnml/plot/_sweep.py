@@ -14,6 +14,8 @@ from sklearn.utils import check_scalar
 from pnml._core.arrays import FloatArray, Rows
 from pnml._core.rows import as_rows
 
+_MOST_CATEGORIES = 12
+
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
@@ -24,9 +26,13 @@ class Sweep:
     rows: Rows
     points: FloatArray
 
+    @property
+    def is_slice(self) -> bool:
+        return len(self.rows.shape) == 2 and self.rows.shape[1] > len(self.grid)
+
     def note_other_columns(self, ax: Axes) -> None:
         """Say that the plot is a slice, since the rows marked on it need not lie in that slice."""
-        if len(self.rows.shape) == 2 and self.rows.shape[1] > len(self.grid):
+        if self.is_slice:
             note = "Other columns held at typical values"
             ax.set_title(note, loc="right", fontsize="small", color="0.35")
 
@@ -36,26 +42,76 @@ def sweep(X: Rows, features: Any, *, most: int, resolution: int, margin: float) 
     check_scalar(resolution, "grid_resolution", Integral, min_val=2)
     if not 0 <= check_scalar(margin, "margin", Real) < np.inf:
         raise ValueError(f"margin must be finite and at least 0, not {margin}.")
-    given = as_rows(X)
-    if sparse.issparse(given):
-        raise TypeError("This plot needs dense rows. Pass X.toarray(), or a sample of it.")
-    table = pd.DataFrame(given.to_pandas() if hasattr(given, "to_pandas") else given)
-    is_array = isinstance(given, np.ndarray)
-    table = table.infer_objects() if is_array else table
-    positions = _positions(table.columns, features, most)
-    names = [f"Column {j}" if is_array else str(table.columns[j]) for j in positions]
+    table = _Table(X)
+    positions = _positions(table.frame.columns, features, most)
+    names = [table.name(position) for position in positions]
     points = np.column_stack(
-        [_numbers(table.iloc[:, j], name) for j, name in zip(positions, names, strict=True)]
+        [_numbers(table.frame.iloc[:, j], name) for j, name in zip(positions, names, strict=True)]
     )
     grid = [_steps(column, resolution, margin) for column in points.T]
+    varied = {j: values.ravel() for j, values in zip(positions, np.meshgrid(*grid), strict=True)}
+    return Sweep(names, grid, table.rows_like(table.typical_row(), varied), points)
 
-    typical = pd.concat([_typical(column) for _, column in table.items()], axis=1)
-    rows = typical.iloc[np.zeros(resolution ** len(grid), dtype=np.intp)].reset_index(drop=True)
-    for position, values in zip(positions, np.meshgrid(*grid), strict=True):
-        rows.isetitem(position, values.ravel())
-    if len(given.shape) == 1:
-        rows = rows.iloc[:, 0]
-    return Sweep(names, grid, rows.to_numpy() if is_array else rows, points)
+
+def sweep_values(X: Rows, feature: Any, row: Rows | None, resolution: int) -> Sweep:
+    """Vary one column of any kind over the values that it has in `X`, in `row` or a typical row.
+
+    Numbers, dates and durations with too many values take even steps over their range instead.
+    Anything else takes its commonest values.
+    """
+    check_scalar(resolution, "grid_resolution", Integral, min_val=2)
+    table = _Table(X)
+    (position,) = _positions(table.frame.columns, feature, 1)
+    name, column = table.name(position), table.frame.iloc[:, position].dropna()
+    if column.empty:
+        raise ValueError(f"{name!r} has no values to plot along.")
+    values = column.drop_duplicates()
+    if column.dtype.kind not in "iufmM":
+        values = values[values.isin(column.value_counts().index[:_MOST_CATEGORIES])]
+        is_ordered = isinstance(column.dtype, pd.CategoricalDtype)
+        values = values.sort_values(key=None if is_ordered else lambda cells: cells.astype(str))
+    elif len(values) > resolution:
+        low, high = values.min(), values.max()
+        values = pd.Series(low + (high - low) * np.linspace(0, 1, resolution))
+    else:
+        values = values.sort_values()
+    base = table.typical_row() if row is None else _Table(row).frame
+    if len(base) != 1 or not base.columns.equals(table.frame.columns):
+        raise ValueError("row must be a table of one row with the columns of X, such as X[:1].")
+    rows = table.rows_like(base, {position: values.array})
+    if isinstance(values.dtype, pd.DatetimeTZDtype):
+        values = values.dt.tz_localize(None)  # NumPy has no zones, so the axis shows local time
+    elif values.dtype.kind == "O":
+        values = values.astype(object)  # or categories that are numbers would be drawn as amounts
+    return Sweep([name], [values.to_numpy()], rows, column.to_numpy())
+
+
+class _Table:
+    """Rows of any container as a pandas frame, and back in the form that an estimator was given."""
+
+    def __init__(self, X: Rows) -> None:
+        given = as_rows(X)
+        if sparse.issparse(given):
+            raise TypeError("This plot needs dense rows. Pass X.toarray(), or a sample of it.")
+        frame = pd.DataFrame(given.to_pandas() if hasattr(given, "to_pandas") else given)
+        self._is_array, self._is_vector = isinstance(given, np.ndarray), len(given.shape) == 1
+        self.frame = frame.infer_objects() if self._is_array else frame
+
+    def name(self, position: int) -> str:
+        return f"Column {position}" if self._is_array else str(self.frame.columns[position])
+
+    def typical_row(self) -> pd.DataFrame:
+        return pd.concat([_typical(column) for _, column in self.frame.items()], axis=1)
+
+    def rows_like(self, row: pd.DataFrame, varied: dict[int, Any]) -> Rows:
+        """Copies of `row`, with these values in the columns at these positions."""
+        n_rows = len(next(iter(varied.values())))
+        rows = row.iloc[np.zeros(n_rows, dtype=np.intp)].reset_index(drop=True)
+        for position, values in varied.items():
+            rows.isetitem(position, values)
+        if self._is_vector:
+            rows = rows.iloc[:, 0]
+        return rows.to_numpy() if self._is_array else rows
 
 
 def _positions(columns: Any, features: Any, most: int) -> list[int]:
