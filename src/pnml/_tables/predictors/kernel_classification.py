@@ -21,8 +21,9 @@ from pnml._tables.predictors.own_feature import OwnFeature
 from pnml._tables.predictors.protocol import Coverage
 from pnml._tables.predictors.sets import SetRule
 from pnml._tables.rows import NewRows, TrainingRows
+from pnml._validation.calibration import effective_groups
 
-_OWN_FEATURE = OwnFeature(onset=2.0, growth=8.0)
+_ONSET, _GROWTH, _FLATTENED_WEIGHTS = 2.0, 0.5, (16.0, 4096.0)
 # A strange row's set holds each label that a refit can make this probable.
 _PLAUSIBLE_GENIE = 0.6
 
@@ -35,7 +36,7 @@ class KernelClassifier:
     model: WholeKernel
     train_weight: float
     set_rule: SetRule
-    own_feature: OwnFeature = _OWN_FEATURE
+    own_feature: OwnFeature
     plausible_genie: float = _PLAUSIBLE_GENIE
 
     @property
@@ -76,7 +77,9 @@ class KernelClassifier:
             "prior": self.model.prior._asdict(),
             "fit": self.model.state(),
             "train_weight": self.train_weight,
-            "calibration": {"rows": self.set_rule.rows, "losses": self.set_rule.losses},
+            "calibration": {
+                name: getattr(self.set_rule, name) for name in ("rows", "losses", "widening")
+            },
             "own_feature": self.own_feature._asdict(),
             "plausible_genie": self.plausible_genie,
         }
@@ -111,7 +114,11 @@ class KernelClassifier:
 def fit(training: TrainingRows, *, train_weight: float | None) -> KernelClassifier:
     model, weight, held_out = search(training, train_weight)
     rule = SetRule.of(training, held_out.rows, held_out_log_proba(held_out, weight))
-    return KernelClassifier(model, weight, rule)
+    # As in Mallows's Cp, each thing tuned on n rows makes their losses look 1 / n too small.
+    widening = 1 + model.kernel.n_tuned / effective_groups(training.counts, training.holdout.groups)
+    # Flattening the probabilities takes a feature that grows with lambda.
+    own_feature = OwnFeature(_ONSET, _GROWTH * float(np.clip(weight, *_FLATTENED_WEIGHTS)))
+    return KernelClassifier(model, weight, replace(rule, widening=widening), own_feature)
 
 
 def restore(training: TrainingRows, state: dict[str, Any]) -> KernelClassifier:

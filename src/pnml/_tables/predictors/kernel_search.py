@@ -1,9 +1,15 @@
-"""Choosing the classifier's kernel, C and lambda from the training rows."""
+"""Choosing the classifier's kernel, C and lambda from the training rows.
+
+Left-out losses are noisy, and the kernel has seen every label, which flatters a weak penalty. So C
+and lambda are not the best of their grids. Each is a weighted geometric mean of its grid, under a
+prior that leans towards caution as far as the classes overlap.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.special import softmax
 
 from pnml._core.arrays import FloatArray
 from pnml._core.assessment import log_normaliser
@@ -16,14 +22,23 @@ from pnml._tables.rows import TrainingRows
 from pnml._validation.calibration import effective_groups
 
 _INTERCEPT_VARIANCE = 4.0
+# With this many rows outside the largest class, labels shape the kernel half as much as numbers.
 _HALF_TRUST = 60
-_CAUTION = 0.3
-_STEP, _LOOSER, _TIGHTER = 3.0, 3, 5
-_TRAIN_WEIGHT = 16.0
+# C is tried at up to this many steps of this factor on either side of what the kernel suggests.
+_MOST_STEPS, _STEP = 4, 3.0
+_TRAIN_WEIGHTS = np.array([4096.0, 16.0, 4.0])
+# A setting must win by this many nats to get e times the weight.
+_TEMPERATURE = 2.0
+_NEGLIGIBLE = 2.5  # the search turns back at a log-weight this far under the best
+# The prior's log-weight falls with the square of C's step, and with the step times the root of the
+# number of tuned hyperparameters. It rises with each step down the grid of lambda.
+_C_PRECISION, _C_CAUTION, _LAMBDA_CAUTION = 0.4, 0.1, 1.5
+# The prior counts half where the left-out loss is this share of that of the base rates.
+_HALF_OVERLAP = 0.12
 
 
 class Choice(NamedTuple):
-    """The chosen fit, and the log-probabilities that it gives the rows held out."""
+    """The chosen fit and lambda, and the fit's view of the rows that are held out from it."""
 
     model: WholeKernel
     train_weight: float
@@ -31,28 +46,21 @@ class Choice(NamedTuple):
 
 
 def search(training: TrainingRows, train_weight: float | None) -> Choice:
-    assert training.classes is not None
     step("learning the kernel")
     kernel = _learned_kernel(training)
     step("tuning the penalty")
-    n_classes = len(training.classes)
-    totals = np.bincount(training.targets, training.counts, n_classes)
-    start = (4 if n_classes == 2 else 2) / kernel.noise
-    model = WholeKernel.of(training, kernel, Prior(start, _INTERCEPT_VARIANCE, np.log(totals)))
-    weight = _TRAIN_WEIGHT if train_weight is None else train_weight
-    losses = {0: _loss(training, model.held_out(), np.inf)}
-    for steps in range(1, _LOOSER + 1), range(-1, -_TIGHTER - 1, -1):
-        trial = model
-        for i in steps:
-            trial = trial.at(start * _STEP**i)
-            losses[i] = _loss(training, trial.held_out(), np.inf)
-            if losses[i] > min(losses.values()):
-                break
-    places = np.array(list(losses))
-    scores = -np.array(list(losses.values())) / 2 - _CAUTION * np.sqrt(kernel.n_tuned) * places
-    best = np.average(places, weights=np.exp(scores - scores.max()))
-    model = model.at(start * _STEP**best, exactly=True)
-    return Choice(model, float(weight), model.held_out())
+    totals = np.bincount(training.targets, training.counts)
+    # Least squares on the labels stood in for the logistic loss, whose curvature is about 1 / 4.
+    start = (4 if len(totals) == 2 else 2) / kernel.noise
+    prior = Prior(start, _INTERCEPT_VARIANCE, np.log(totals / totals.sum()))
+    model, overlap = _tuned_penalty(WholeKernel.of(training, kernel, prior))
+    held_out = model.held_out()
+    if train_weight is None:
+        step("tuning lambda")
+        losses = np.array([_loss(training, held_out, weight) for weight in _TRAIN_WEIGHTS])
+        caution = overlap * _LAMBDA_CAUTION * np.arange(len(losses))
+        train_weight = np.exp(softmax(caution - losses / _TEMPERATURE) @ np.log(_TRAIN_WEIGHTS))
+    return Choice(model, float(train_weight), held_out)
 
 
 def held_out_log_proba(held_out: Laplace, train_weight: float) -> FloatArray:
@@ -61,23 +69,54 @@ def held_out_log_proba(held_out: Laplace, train_weight: float) -> FloatArray:
     return log_proba
 
 
-def _loss(training: TrainingRows, held_out: Laplace, train_weight: float) -> float:
-    log_proba, rows = held_out_log_proba(held_out, train_weight), held_out.rows
-    return -float(training.counts[rows] @ log_proba[np.arange(len(rows)), training.targets[rows]])
-
-
 def _learned_kernel(training: TrainingRows) -> TableKernel:
-    assert training.classes is not None
-    n_classes, counts = len(training.classes), training.counts
-    flags = np.eye(n_classes)[training.targets]
-    contrasts = (flags - flags.mean(axis=0)) @ linalg.helmert(n_classes).T
+    counts, groups = training.counts, training.holdout.groups
+    flags = np.eye(training.targets.max() + 1)[training.targets]
+    contrasts = (flags - flags.mean(axis=0)) @ linalg.helmert(flags.shape[1]).T
     contrasts /= np.sqrt(contrasts.var(axis=0).mean())
-    share = 1 - (counts @ flags).max() / counts.sum()
-    others = share * effective_groups(counts, training.holdout.groups)
-    return learn_kernel(
-        training.cells,
-        contrasts,
-        trust=others / (others + _HALF_TRUST),
-        counts=counts,
-        groups=training.holdout.groups,
+    others = (1 - (counts @ flags).max() / counts.sum()) * effective_groups(counts, groups)
+    trust = others / (others + _HALF_TRUST)
+    return learn_kernel(training.cells, contrasts, trust=trust, counts=counts, groups=groups)
+
+
+def _tuned_penalty(first: WholeKernel) -> tuple[WholeKernel, float]:
+    """The fit at the chosen C, and how much the classes overlap, from 0 to 1."""
+    training, start, held_out = first.training, first.prior.C, first.held_out()
+    guess = np.broadcast_to(
+        first.prior.base_rates, (len(held_out.rows), held_out.logits.shape[1] + 1)
     )
+    guess_loss = _summed(training, held_out, guess)
+    losses, fits = {0: _loss(training, held_out, np.inf)}, {0: first}
+
+    def log_weights() -> tuple[FloatArray, FloatArray, float]:
+        steps, values = np.array(list(losses.items())).T
+        share = (values.min() + 1) / (guess_loss + 1)
+        overlap = share**2 / (share**2 + _HALF_OVERLAP**2)
+        caution = _C_PRECISION * steps**2 / 2 + _C_CAUTION * np.sqrt(first.kernel.n_tuned) * steps
+        return steps, -values / _TEMPERATURE - overlap * caution, float(overlap)
+
+    for direction in -1, 1:
+        for place in range(direction, direction * (_MOST_STEPS + 1), direction):
+            fits[place] = fits[place - direction].at(start * _STEP**place)
+            losses[place] = _loss(training, fits[place].held_out(), np.inf)
+            # Each fit holds a Gram matrix and its factors.
+            fits = {0: first, place: fits[place]}
+            weights = log_weights()[1]
+            if weights[-1] < weights.max() - _NEGLIGIBLE:
+                break
+    steps, weights, overlap = log_weights()
+    return first.at(start * _STEP ** float(softmax(weights) @ steps), exactly=True), overlap
+
+
+def _loss(training: TrainingRows, held_out: Laplace, train_weight: float) -> float:
+    return _summed(training, held_out, held_out_log_proba(held_out, train_weight))
+
+
+def _summed(training: TrainingRows, held_out: Laplace, log_proba: FloatArray) -> float:
+    """The log-loss of the held-out rows, in which each group counts as about one row."""
+    rows = held_out.rows
+    labels, counts = training.targets[rows], training.counts[rows]
+    # A class of one row cannot be predicted without it, by any of the fits.
+    is_scored = np.bincount(training.targets, training.counts)[labels] > counts
+    total = -(counts * is_scored) @ log_proba[np.arange(len(rows)), labels]
+    return float(total * effective_groups(counts, training.holdout.groups[rows]) / counts.sum())

@@ -18,12 +18,14 @@ from pnml._validation.thresholds import fewest_scores
 class SetRule:
     """A set holds each label whose log-loss would be ordinary among those of left-out rows.
 
-    `losses` are the left-out log-losses of the training rows at `rows`.
+    `losses` are the left-out log-losses of the training rows at `rows`. The limit that they set is
+    multiplied by `widening`, to make up for what was tuned on those same rows.
     """
 
     training: TrainingRows
     rows: IntArray
     losses: FloatArray
+    widening: float = 1.0
 
     @classmethod
     def of(cls, training: TrainingRows, rows: IntArray, log_proba: FloatArray) -> Self:
@@ -37,7 +39,7 @@ class SetRule:
         if np.isinf(limits).any():
             self._warn(coverage, [effective_groups(counts[m], groups[m]) for m in members])
         # Rounding must not decide for a row that ties with the limit.
-        return -log_proba <= np.array(limits) + 1e-6
+        return -log_proba <= self.widening * np.array(limits) + 1e-6
 
     def _members(self, coverage: Coverage, n_classes: int) -> list[BoolArray]:
         """The rows that calibrate each label, or the one lot that calibrates all."""
