@@ -42,14 +42,14 @@ class Sign(NamedTuple):
 class Detector:
     """A fit to one set of rows. `graded` marks the varying columns with more than two values.
 
-    Both Gaussians see the numbers beside the flags of categories and gaps. `unskewed` notices a
+    Both Gaussians see the numbers beside the flags of categories and gaps. `reshaped` notices a
     value that is too small for a skewed column, and `plain` keeps sums and other linear relations.
     """
 
     scales: Scales
     frequencies: Frequencies
     graded: BoolArray
-    unskewed: Gaussian
+    reshaped: Gaussian
     plain: Gaussian | None
 
     @classmethod
@@ -60,10 +60,10 @@ class Detector:
         numbers = scales.standard(cells.amounts).clip(*scales.ends)
         graded = (np.abs(numbers - scales.ends[:, None]).min(axis=0) > 1e-6).any(axis=0)
         flags = frequencies.flags(cells)
-        unskewed = Gaussian.fit(np.hstack([scales.unskewed(numbers), flags]), weights)
-        differs = not np.isnan(scales.origin).all() and numbers.shape[1] <= _WIDEST_TWICE
+        reshaped = Gaussian.fit(np.hstack([scales.reshaped(numbers), flags]), weights)
+        differs = graded.any() and numbers.shape[1] <= _WIDEST_TWICE
         plain = Gaussian.fit(np.hstack([numbers, flags]), weights) if differs else None
-        return cls(scales, frequencies, graded, unskewed, plain)
+        return cls(scales, frequencies, graded, reshaped, plain)
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
@@ -71,16 +71,16 @@ class Detector:
             Scales(**state["scales"]),
             Frequencies(**state["frequencies"]),
             state["graded"],
-            Gaussian(**state["unskewed"]),
+            Gaussian(**state["reshaped"]),
             None if state["plain"] is None else Gaussian(**state["plain"]),
         )
 
     def features(self, cells: Cells) -> FloatArray:
         """The numbers, held to their training range, and the flags. All are standardised."""
         numbers = self.scales.standard(cells.amounts).clip(*self.scales.ends)
-        gaussian = self.plain or self.unskewed
+        gaussian = self.plain or self.reshaped
         if self.plain is None:
-            numbers = self.scales.unskewed(numbers)
+            numbers = self.scales.reshaped(numbers)
         features = np.hstack([numbers, self.frequencies.flags(cells)])
         standard: FloatArray = np.nan_to_num((features - gaussian.centre) / gaussian.spread)
         return standard
@@ -91,8 +91,8 @@ class Detector:
         varying, flagged = np.flatnonzero(scales.varies), frequencies.flag_sources
         numbers = np.where(hidden[:, varying], np.nan, scales.standard(cells.amounts))
         flags = np.where(hidden[:, flagged], np.nan, frequencies.flags(cells))
-        unskewed, distance = self.unskewed.misfit(np.hstack([scales.unskewed(numbers), flags]))
-        plain = self.plain.misfit(np.hstack([numbers, flags]))[0] if self.plain else unskewed
+        reshaped, distance = self.reshaped.misfit(np.hstack([scales.reshaped(numbers), flags]))
+        plain = self.plain.misfit(np.hstack([numbers, flags]))[0] if self.plain else reshaped
 
         sources = np.concatenate([varying, flagged])
         graded = np.append(self.graded, np.zeros(len(flagged), dtype=bool))
@@ -101,9 +101,9 @@ class Detector:
         return {
             "range": Sign(scales.excess(numbers), varying),
             "residual": Sign(plain[:, graded], sources[graded]),
-            "unskewed residual": Sign(unskewed[:, graded], sources[graded]),
-            "distance": Sign(unskewed, sources, distance),
-            "flag residual": Sign(unskewed[:, ~graded], sources[~graded]),
+            "reshaped residual": Sign(reshaped[:, graded], sources[graded]),
+            "distance": Sign(reshaped, sources, distance),
+            "flag residual": Sign(reshaped[:, ~graded], sources[~graded]),
             "rarity": Sign(frequencies.rarity(cells) * ~hidden[:, counted], counted),
             "gaps": Sign(gaps, numeric, gaps.sum(axis=1)),
         }

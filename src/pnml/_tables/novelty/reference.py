@@ -12,15 +12,15 @@ from pnml._tables.novelty.detector import Detector
 from pnml._tables.novelty.folds import Folds
 from pnml._tables.novelty.tails import Tail
 
-# How the false alarms are shared among the signs. Those of numbers overlap, and get more.
+# How the false alarms are shared among the signs. Most go to those that catch a wrong number.
 _SHARES = {
     "range": 1.0,
-    "residual": 1.0,
-    "unskewed residual": 1.0,
-    "distance": 0.5,
-    "flag residual": 0.3,
-    "rarity": 0.5,
-    "gaps": 0.5,
+    "residual": 0.4,
+    "reshaped residual": 1.0,
+    "distance": 0.3,
+    "flag residual": 0.15,
+    "rarity": 0.3,
+    "gaps": 0.3,
 }
 _OF_ONE_CELL = ("range", "rarity", "gaps")
 # In most tables a sign gets e times rarer when the logarithm of its size grows by about this.

@@ -1,13 +1,15 @@
-"""Numeric columns without their units: as they are, and with their skew taken out.
+"""Numeric columns without their units: as they are, and reshaped towards a normal.
 
 Nothing here depends on where a column has its zero or which way it runs, so degrees Celsius and
 degrees Fahrenheit give the same answers.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from pnml._core.arrays import BoolArray, FloatArray
 
@@ -20,6 +22,8 @@ _TAIL, _SHORTEST_TAIL = 0.1, 0.03
 # How far outside the range, in standard deviations, the origin of a logarithm may be put.
 _MARGINS = (0.03, 0.1, 0.3, 1.0, 3.0)
 _SKETCH_ROWS = 48
+# The quantiles that are moved to those of a normal, and the slope that keeps tied ones apart.
+_KNOTS, _LEAST_SLOPE = 7, 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,8 @@ class Scales:
 
     `ends` holds the lowest and highest training value, and `tails` the mean distance by which the
     outer values on that side lie beyond the rest. `origin` lies outside `ends`, on the side where
-    a skewed column is bunched, and is NaN for a column that is not skewed.
+    a skewed column is bunched, and is NaN for a column that is not skewed. `knots` are
+    quantiles of the column's `_logs`, at evenly spaced normal scores.
     """
 
     varies: BoolArray
@@ -37,8 +42,9 @@ class Scales:
     ends: FloatArray
     tails: FloatArray
     origin: FloatArray
+    knots: FloatArray
     farthest: float = 1e12  # in standard deviations, so that squares stay finite
-    nearest: float = 0.2  # see `unskewed`
+    nearest: float = 0.2  # see `_logs`
 
     @classmethod
     def fit(cls, amounts: FloatArray) -> Self:
@@ -54,9 +60,13 @@ class Scales:
         sides = np.array([_quantiles(ordered, outer), _quantiles(ordered, 1 - outer)])
         ends = sides[:, 0]
         tails = np.abs(sides[:, -1] - sides[:, :-1].mean(axis=1)) + _SHORTEST_TAIL
-        return cls(
-            varies, low + centre * width, spread * width, ends, tails, _origin(ordered, ends)
-        )
+        origin = _origin(ordered, ends)
+        scales = cls(varies, low + centre * width, spread * width, ends, tails, origin, ends)
+
+        scores = np.linspace(-1, 1, _KNOTS) * ndtri(1 - 0.5 / len(amounts))
+        knots = scales._logs(_quantiles(ordered, np.r_[0, ndtr(scores[1:-1]), 1]))
+        knots += np.linspace(-0.5, 0.5, _KNOTS)[:, None] * _LEAST_SLOPE * np.ptp(knots, axis=0)
+        return replace(scales, knots=knots)
 
     def standard(self, amounts: FloatArray) -> FloatArray:
         with np.errstate(over="ignore"):
@@ -69,7 +79,18 @@ class Scales:
         excess: FloatArray = np.fmax(np.fmax(below / self.tails[0], above / self.tails[1]), 0)
         return excess
 
-    def unskewed(self, numbers: FloatArray) -> FloatArray:
+    def reshaped(self, numbers: FloatArray) -> FloatArray:
+        """Normal scores, continued in a straight line beyond the training range.
+
+        A tail in which values thin out fast is stretched, so a value beyond it lies far out.
+        """
+        logs, scores, last = self._logs(numbers), np.zeros_like(numbers), len(self.knots) - 2
+        for piece, (low, high) in enumerate(pairwise(self.knots)):
+            share = (logs - low) / (high - low)
+            scores += share.clip(0 if piece else None, None if piece == last else 1, out=share)
+        return scores
+
+    def _logs(self, numbers: FloatArray) -> FloatArray:
         """The logarithm of each number's distance from `origin`, where the column has one.
 
         A new number may lie beyond the origin. So once the distance falls to `nearest` times the
@@ -80,7 +101,8 @@ class Scales:
         least = self.nearest * np.abs(self.ends[:, skewed] - origin).min(axis=0)
         distance = (origin - numbers[:, skewed]) * (np.sign(origin) / least)
         result = numbers.copy()
-        result[:, skewed] = np.log(np.maximum(distance, 1)) + np.minimum(distance - 1, 0)
+        logs = np.log(np.maximum(distance, 1)) + np.minimum(distance - 1, 0)
+        result[:, skewed] = -np.sign(origin) * logs
         return result
 
 
