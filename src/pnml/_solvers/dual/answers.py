@@ -10,9 +10,10 @@ import numpy as np
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._core.refits import Refits
 from pnml._solvers.dual.batch import Batch, Pairs
+from pnml._solvers.dual.descent import Model
 from pnml._solvers.dual.from_scratch import Row, refit_from_scratch
 from pnml._solvers.dual.goals import GenieGoal, LogitGoal, SetGoal, Sets
-from pnml._solvers.dual.iteration import Model, iterate
+from pnml._solvers.dual.iteration import iterate
 from pnml._solvers.dual.problem import DualProblem
 from pnml._solvers.logistic.softmax import log_probabilities, of_labels
 

@@ -17,6 +17,9 @@ _N_DRAWS = 32
 class Covariance:
     """`own[k]` is the posterior covariance of class k's process, were it independent.
 
+    The classes are joined through each row's mean logit under its probabilities. `to_means`, of
+    shape (M n, n), gives the shift in those means that a pull causes.
+
     `draws` are samples of the Laplace posterior's shifts, of shape (draws, M, n), scaled so that
     their outer products sum to about Sigma. They measure a pull at a small share of the cost of
     multiplying it.
@@ -27,27 +30,26 @@ class Covariance:
         gram = curvature.problem.gram
         self.own = [self._cast(process.covariance(gram)) for process in curvature.processes]
         self.precisions = self._cast(np.array([p.precisions for p in curvature.processes]))
-        self.joint = None if curvature.joint is None else self._cast(curvature.joint.inverse())
+        self.to_means = None
+        if curvature.joint is not None:
+            joint, first = self._cast(curvature.joint.inverse()), self.own[0] * self.precisions[0]
+            by_class = zip(self.own[1:], self.precisions[1:], strict=True)
+            self.to_means = np.vstack([(own * row - first) @ joint for own, row in by_class])
         self.draws = self._draw(curvature.problem, loss)
 
     def times(self, pulls: FloatArray) -> FloatArray:
         """Sigma times each of a stack of pulls, of shape (pulls, M, n)."""
         pulls = pulls.astype(self.dtype, copy=False)
-        if self.joint is None:
+        if self.to_means is None:
             return (pulls[:, 0] @ self.own[0])[:, None]
-        by_class = [-pulls.sum(axis=1), *pulls.swapaxes(0, 1)]
-        alone = [pull @ own for pull, own in zip(by_class, self.own, strict=True)]
-        mean = sum(shift * row for shift, row in zip(alone, self.precisions, strict=True))
-        shifts = self._following(mean @ self.joint)
-        for logit, shift in enumerate(alone[1:]):
-            shifts[:, logit] += shift - alone[0]
-        return shifts
+        return self._following(pulls.reshape(len(pulls), -1) @ self.to_means, pulls)
 
-    def norms(self, pulls: FloatArray) -> FloatArray:
-        """An estimate of sqrt(v' Sigma v) for each pull v."""
+    def variances(self, pulls: FloatArray) -> FloatArray:
+        """An estimate of v' Sigma v for each pull v."""
         flat = pulls.reshape(len(pulls), -1).astype(self.dtype, copy=False)
         products = (flat @ self.draws.reshape(_N_DRAWS, -1).T).astype(np.float64)
-        return np.sqrt(np.vecdot(products, products))
+        variances: FloatArray = np.vecdot(products, products)
+        return variances
 
     def with_rows(self, rows: Conditioned) -> FloatArray:
         """The covariance of each block's logits with the training rows': (blocks, g M, M, n)."""
@@ -69,12 +71,16 @@ class Covariance:
             shifts[:, :, logit, logit] += alone
         return shifts.reshape(n_blocks, -1, n_logits, n_rows)
 
-    def _following(self, means: FloatArray) -> FloatArray:
-        """How the logits shift when each row's mean logit, under its probabilities, does."""
+    def _following(self, means: FloatArray, pulls: FloatArray | None = None) -> FloatArray:
+        """The shifts of the classes' processes, when they follow these means and any pulls."""
         shifts = np.empty((len(means), len(self.own) - 1, means.shape[1]), self.dtype)
-        first = (means * self.precisions[0]) @ self.own[0]
+        total = means * self.precisions[0]
+        first = (total if pulls is None else total - pulls.sum(axis=1)) @ self.own[0]
         for logit, own in enumerate(self.own[1:]):
-            np.subtract((means * self.precisions[logit + 1]) @ own, first, out=shifts[:, logit])
+            np.multiply(means, self.precisions[logit + 1], out=total)
+            if pulls is not None:
+                total += pulls[:, logit]
+            np.subtract(total @ own, first, out=shifts[:, logit])
         return shifts
 
     def _draw(self, problem: DualProblem, loss: TrainingLoss) -> FloatArray:
@@ -90,7 +96,7 @@ class Covariance:
         proba = np.vstack([(1 - loss.proba.sum(axis=0)).clip(0), loss.proba])
         noise = np.sqrt(loss.weights * proba) * rng.standard_normal(shape)
         noise = noise[:, 1:] - loss.proba * noise.sum(axis=1, keepdims=True)
-        draws = prior + self.times(noise - loss.hessian_times(loss.proba, prior))
+        draws = prior + self.times(noise - loss.hessian_times(prior))
         return self._cast(draws / np.sqrt(_N_DRAWS))
 
     def _cast(self, values: FloatArray) -> FloatArray:

@@ -105,7 +105,7 @@ class _NewtonSystem:
                 return step, True
             direction = search + norm / last_norm * direction
             direction_shifts = shifts + norm / last_norm * direction_shifts
-            image = direction + self._balanced(self._hessian_times(direction_shifts))
+            image = direction + self._balanced(self.loss.hessian_times(direction_shifts))
             stiffness = np.vdot(image, direction_shifts)
             if not stiffness > 0:  # only rounding errors are left
                 return step, True
@@ -116,20 +116,17 @@ class _NewtonSystem:
     def complete(self, step: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The intercept's step that goes with `step`, and how far the two shift the logits."""
         shifts = self._prior_times(step)
-        intercept = self._intercept_step(self.residual + self._hessian_times(shifts))
+        intercept = self._intercept_step(self.residual + self.loss.hessian_times(shifts))
         return intercept, shifts + intercept[:, None]
 
     def _balanced(self, pulls: FloatArray) -> FloatArray:
         """What is left of these pulls once the intercept has given way to them."""
         intercept = np.broadcast_to(self._intercept_step(pulls)[:, None], pulls.shape)
-        return pulls + self._hessian_times(intercept)
+        return pulls + self.loss.hessian_times(intercept)
 
     def _intercept_step(self, pulls: FloatArray) -> FloatArray:
         step: FloatArray = -self.intercept_covariance @ pulls.sum(axis=1)
         return step
-
-    def _hessian_times(self, shifts: FloatArray) -> FloatArray:
-        return self.loss.hessian_times(self.loss.proba, shifts)
 
     def _prior_times(self, pulls: FloatArray) -> FloatArray:
         return spread(pulls) @ self.gram

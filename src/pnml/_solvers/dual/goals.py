@@ -6,7 +6,8 @@ import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.dual.batch import Batch, Pairs
-from pnml._solvers.dual.iteration import Estimates, Model
+from pnml._solvers.dual.descent import Model
+from pnml._solvers.dual.iteration import Estimates
 from pnml._solvers.logistic.softmax import log_odds_against
 
 _GAIN_SHARE = 0.004  # an error of this share of each label's gain keeps regret within 1%
@@ -94,15 +95,18 @@ class SetGoal(GenieGoal):
 
         totals = self._totals(pairs)
         least = (self._weight_of(margins >= doubt, pairs.labels) + 1) / totals
-        most = (self._weight_of(margins >= -doubt, pairs.labels) + 1) / totals
+        most = (
+            self._weight_of(margins >= np.negative(doubt, out=doubt), pairs.labels) + 1
+        ) / totals
         self.p_values[estimates.positions] = np.minimum(most, 1.0)
-        decided = (least == most) | (doubt.max(axis=1) <= 2 * TIE)
+        widest = estimates.distances * deviations.max(axis=-1) + estimates.errors
+        decided = (least == most) | (widest <= TIE)
         if (significance := self.sets.significance) is not None:
             decided |= (least > significance) | (most <= significance)
         return np.asarray(decided)
 
     def _weight_of(self, chosen: BoolArray, labels: IntArray) -> FloatArray:
-        by_label = chosen @ self.peers
+        by_label = chosen.astype(self.peers.dtype) @ self.peers
         return by_label[np.arange(len(labels)), labels if self.sets.per_class else 0]
 
     def _totals(self, pairs: Pairs) -> FloatArray:

@@ -14,10 +14,10 @@ from pnml._solvers.dual.answers import Answers, BatchSolver
 from pnml._solvers.dual.batch import Batch
 from pnml._solvers.dual.covariance import Covariance
 from pnml._solvers.dual.curvature import Curvature
+from pnml._solvers.dual.descent import Model
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.from_scratch import Row
 from pnml._solvers.dual.goals import Sets
-from pnml._solvers.dual.iteration import Model
 from pnml._solvers.dual.left_out import LeftOutGroups, groups_by_size, takes_a_class_along
 from pnml._solvers.dual.problem import DualFit, DualProblem, spread
 from pnml._solvers.dual.training_loss import TrainingLoss

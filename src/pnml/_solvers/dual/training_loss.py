@@ -19,6 +19,8 @@ class TrainingLoss:
         self.logits, self.weights = logits.astype(dtype), weights.astype(dtype)
         self.is_label = labels == np.arange(1, len(logits) + 1)[:, None]
         self.proba = self.shifted_proba(np.zeros_like(self.logits))
+        # W is diag(d) - d p', and with one logit it is simply d.
+        self._diagonal = self.weights * self.proba * (1 - self.proba if len(logits) == 1 else 1)
 
     def gradient(self, proba: FloatArray) -> FloatArray:
         return self.weights * (proba - self.is_label)
@@ -34,22 +36,33 @@ class TrainingLoss:
         peak = terms.max(axis=-2, keepdims=True, initial=0)
         terms -= peak
         np.exp(terms.clip(-limit, 0, out=terms), out=terms)
-        terms /= terms.sum(axis=-2, keepdims=True) + np.exp(-peak.clip(0, limit))
+        terms *= 1 / (terms.sum(axis=-2, keepdims=True) + np.exp(-peak.clip(0, limit)))
         return terms
 
-    def hessian_times(self, proba: FloatArray, shifts: FloatArray) -> FloatArray:
-        """The Hessian where the probabilities are `proba`, times `shifts`."""
+    def hessian_times(self, shifts: FloatArray) -> FloatArray:
         if len(self.logits) == 1:
-            return self.weights * proba * (1 - proba) * shifts
-        centred: FloatArray = shifts - np.einsum("...mn,...mn->...n", proba, shifts)[..., None, :]
-        centred *= self.weights * proba
+            return self._diagonal * shifts
+        centred = _centred(shifts, self.proba)
+        centred *= self._diagonal
         return centred
+
+    def hessian_change_times(self, proba: FloatArray, shifts: FloatArray) -> FloatArray:
+        """The Hessian where the probabilities are `proba`, less W, times `shifts`."""
+        change = 1 - proba if len(self.logits) == 1 else _centred(shifts, proba)
+        change *= proba
+        change *= self.weights
+        if len(self.logits) == 1:
+            change -= self._diagonal
+            change *= shifts
+        else:
+            change -= self.hessian_times(shifts)
+        return change
 
     def remainder(self, proba: FloatArray, shifts: FloatArray) -> FloatArray:
         """The part of the gradient at these shifts that the loss's quadratic model leaves out."""
         change = proba - self.proba
         change *= self.weights
-        change -= self.hessian_times(self.proba, shifts)
+        change -= self.hessian_times(shifts)
         return change
 
     def scores(self, shifts: FloatArray) -> FloatArray:
@@ -70,3 +83,8 @@ class TrainingLoss:
 
     def value(self, shifts: FloatArray) -> float:
         return float(self.weights @ np.logaddexp(0, self.scores(shifts)))
+
+
+def _centred(shifts: FloatArray, proba: FloatArray) -> FloatArray:
+    centred: FloatArray = shifts - np.einsum("...mn,...mn->...n", proba, shifts)[..., None, :]
+    return centred
