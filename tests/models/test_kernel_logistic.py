@@ -6,10 +6,16 @@ from sklearn.datasets import make_circles
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from pnml import PNMLClassifier
-from pnml.models import KernelLogistic, Logistic
+from pnml.models import KernelLogistic, Logistic, _kernel_logistic
 from tests import logistic_oracle as oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore:Regret is saturated")
+
+
+@pytest.fixture(autouse=True)
+def small_problems_take_the_dual(monkeypatch):
+    """The linear kernel, of rank 2, still takes coordinates."""
+    monkeypatch.setattr(_kernel_logistic, "_FEW_COORDINATES", 5)
 
 
 def problem(n_classes):
@@ -36,6 +42,23 @@ def test_refits_are_exact(kernel, n_classes, C):
     np.testing.assert_allclose(classifier.assess(new).genie, expected, atol=1e-4, rtol=0)
     expected = oracle.left_out_genie(images[:30], y, [0, 4], C=C)
     np.testing.assert_allclose(classifier.assess_loo().genie[[0, 4]], expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("C", [1e-8, 1e5, 1e8])
+def test_an_extreme_penalty_costs_no_accuracy(n_classes, C):
+    X, y, new = problem(n_classes)
+    classifier = PNMLClassifier(KernelLogistic(C, gamma=0.7)).fit(X, y)
+    images = features(np.vstack([X, new]), "rbf")
+    expected = oracle.genie(images[:30], y, images[30:], C=C)
+    np.testing.assert_allclose(classifier.assess(new).genie, expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("size", [1e3, 1e20, 1e200])
+def test_a_polynomial_kernel_gives_a_distant_row_any_label(size):
+    X, y = np.random.default_rng(0).standard_normal((30, 5)), np.arange(30) % 3
+    classifier = PNMLClassifier(KernelLogistic(kernel="poly")).fit(X, y)
+    np.testing.assert_allclose(classifier.assess(size * X[:3]).genie, 1, atol=1e-4)
 
 
 def test_sets_equal_brute_force():

@@ -1,11 +1,18 @@
-"""Kernel logistic regression, as `Logistic` on coordinates in the kernel's feature space."""
+"""Kernel logistic regression: in the dual, or as `Logistic` on coordinates in the kernel's span."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
+from sklearn.utils import check_scalar
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
+from pnml._core.threads import one_blas_thread
+from pnml._solvers.dual.fit import fit_dual
+from pnml._solvers.dual.goals import Sets
+from pnml._solvers.dual.posterior import Posterior
+from pnml._solvers.dual.problem import DualProblem
+from pnml._solvers.logistic.softmax import log_probabilities
 from pnml.models._base import Genie, Model, Refits, TrainingSet
 from pnml.models._kernel_function import KernelFunction
 from pnml.models._logistic import Logistic, LogisticGenie, check_positive
@@ -15,6 +22,10 @@ _MOST_ROWS = 5000
 _ROUNDING = 1e-15
 # Rounding in the Gram matrix moves a genie by about the root of C * _ROUNDING * its largest entry.
 _MOST_SCALED_C = 1e8
+# The dual subtracts numbers of the size of C times the kernel, so it needs a margin below that.
+_MOST_DUAL_SCALE = 1e5
+# Coordinates are the cheaper form up to this many of them, or up to this share of the rows.
+_FEW_COORDINATES, _LOW_RANK = 50, 0.2
 
 
 class KernelLogistic(Model):
@@ -60,10 +71,12 @@ class KernelLogistic(Model):
         self.fit_intercept = fit_intercept
 
     def make_genie(self, training: TrainingSet) -> Genie:
-        """Factor the Gram matrix, and fit `Logistic` to the rows of that factor."""
+        """Fit the training rows once, and factor the curvature that all refits start from."""
         n_rows, n_columns = training.X.shape
         kernel = KernelFunction.checked(self.kernel, self.gamma, self.degree, self.coef0, n_columns)
         check_positive(self.C, "C")
+        check_positive(self.tol, "tol")
+        check_scalar(self.fit_intercept, "fit_intercept", (bool, np.bool_))
         if n_rows > _MOST_ROWS:
             raise ValueError(
                 f"KernelLogistic takes up to {_MOST_ROWS:,} training rows; got {n_rows:,}. Put "
@@ -77,9 +90,64 @@ class KernelLogistic(Model):
                 f"{_MOST_SCALED_C:g}, where rounding decides the fit. Standardise the columns, "
                 "or use a smaller C."
             )
-        space, coordinates = _span(kernel, training.X, largest)
+        gram = kernel.between(training.X, training.X)
+        problem = DualProblem(
+            gram=self.C * gram,
+            labels=training.y,
+            weights=training.weights,
+            n_classes=len(training.classes),
+            fit_intercept=bool(self.fit_intercept),
+        )
+        space, coordinates = _span(kernel, training.X, gram)
+        if _suits_the_dual(problem, len(space.landmarks)):
+            with one_blas_thread():
+                posterior = Posterior(fit_dual(problem), min(float(self.tol), 0.1))
+            return DualGenie(kernel, float(self.C), training.X, posterior)
         linear = Logistic(self.C, tol=self.tol, fit_intercept=self.fit_intercept)
-        return KernelLogisticGenie(space, linear.make_genie(replace(training, X=coordinates)))
+        return SpanGenie(space, linear.make_genie(replace(training, X=coordinates)))
+
+
+def _suits_the_dual(problem: DualProblem, rank: int) -> bool:
+    has_every_class = len(np.unique(problem.labels)) == problem.n_classes
+    is_low_rank = rank <= max(_FEW_COORDINATES, _LOW_RANK * len(problem.labels))
+    return has_every_class and not is_low_rank and problem.scale <= _MOST_DUAL_SCALE
+
+
+@dataclass(frozen=True, eq=False)
+class DualGenie(Genie):
+    kernel: KernelFunction
+    C: float
+    rows: FloatArray
+    posterior: Posterior
+
+    def refit(self, X: Rows, train_weight: float) -> Refits:
+        cross, variance = self._kernel_values(X)
+        if np.isfinite(train_weight):
+            answers = self.posterior.refit(cross, variance, train_weights=[train_weight])
+            return answers.refits[train_weight]
+        if not np.isfinite(cross).all():
+            raise ValueError("A row holds values too large to compute with. Check its units.")
+        return Refits(log_probabilities(self.posterior.fit.logits(cross)))
+
+    def refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
+        alone = np.arange(len(self.rows))
+        answers = self.posterior.refit_left_out(alone, rows, train_weights=[train_weight])
+        return answers.refits[train_weight]
+
+    def conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
+        answers = self.posterior.refit(*self._kernel_values(X), sets=Sets(significance, per_class))
+        assert answers.p_values is not None
+        return answers.p_values > significance
+
+    def _rows_per_slice(self, memory: int) -> int:
+        n_rows, n_classes = len(self.rows), self.posterior.problem.n_classes
+        # Slices of about a second keep a progress bar moving.
+        length = max(10**10 // (n_rows * n_classes) ** 2, 256 // n_classes)
+        return max(1, min(memory // (32 * n_rows), 2**22 // n_rows, length))
+
+    def _kernel_values(self, X: FloatArray) -> tuple[FloatArray, FloatArray]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.C * self.kernel.between(X, self.rows), self.C * self.kernel.diagonal(X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +169,10 @@ class _Span:
             return np.column_stack([inside, np.sqrt(outside.clip(0))])
 
 
-def _span(kernel: KernelFunction, X: FloatArray, largest: float) -> tuple[_Span, FloatArray]:
-    """The span of these rows, and their coordinates, from a pivoted Cholesky factor."""
+def _span(kernel: KernelFunction, X: FloatArray, gram: FloatArray) -> tuple[_Span, FloatArray]:
+    """The span of these rows, and their coordinates, from a factor that overwrites `gram`."""
     factor, pivots, rank, _ = linalg.lapack.dpstrf(
-        kernel.between(X, X).T, tol=_ROUNDING * largest, lower=True, overwrite_a=True
+        gram.T, tol=_ROUNDING * gram.diagonal().max(), lower=True, overwrite_a=True
     )
     factor, order = np.tril(factor[:, :rank]), pivots - 1
     coordinates = np.zeros((len(X), rank + 1))
@@ -113,7 +181,7 @@ def _span(kernel: KernelFunction, X: FloatArray, largest: float) -> tuple[_Span,
 
 
 @dataclass(frozen=True, eq=False)
-class KernelLogisticGenie(Genie):
+class SpanGenie(Genie):
     span: _Span
     linear: LogisticGenie
 

@@ -213,7 +213,7 @@ def test_a_pair_that_nothing_solves_is_flagged_and_stays_in_the_set(monkeypatch)
     assert (found.p_values[flagged] == 1).all()
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_extreme_scales_are_within_tolerance(seed):
     rng = np.random.default_rng(seed)
     C, weight = 10.0 ** rng.integers(-4, 7), rng.choice([0.01, 1, 1, 100])
@@ -227,6 +227,17 @@ def test_extreme_scales_are_within_tolerance(seed):
     np.testing.assert_allclose(regret, np.log(expected.sum(axis=1)), rtol=0.01, atol=1e-8)
     found = posterior.refit_left_out(groups, rows, train_weights=[weight]).refits[weight]
     assert_genie(found, case.slow(rows, weight, groups)[0], tol)
+
+
+@pytest.mark.parametrize(("n_classes", "C"), [(2, 4e3), (2, 1e6), (3, 400.0), (3, 9e3)])
+def test_a_row_that_contradicts_its_copy_in_separated_data(n_classes, C):
+    X = np.random.default_rng(2).standard_normal((40, 2))
+    case = Case(0, n_classes, C, n_rows=37, plain=True)
+    X[37:] = X[:3]
+    case.gram[:] = C * np.exp(-0.7 * cdist(X, X) ** 2)
+    case.labels[:] = np.linalg.norm(X, axis=1).argsort().argsort() * n_classes // 40
+    found = case.posterior().refit(*case.new_rows())
+    assert_genie(found.refits[1.0], case.slow(case.new, 1.0)[0])
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

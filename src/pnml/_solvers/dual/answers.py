@@ -10,11 +10,11 @@ import numpy as np
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._core.refits import Refits
 from pnml._solvers.dual.batch import Batch, Pairs
-from pnml._solvers.dual.descent import Model
 from pnml._solvers.dual.from_scratch import Row, refit_from_scratch
 from pnml._solvers.dual.goals import GenieGoal, LogitGoal, SetGoal, Sets
 from pnml._solvers.dual.iteration import iterate
 from pnml._solvers.dual.problem import DualProblem
+from pnml._solvers.dual.shared import Shared
 from pnml._solvers.logistic.softmax import log_probabilities, of_labels
 
 
@@ -56,7 +56,7 @@ class BatchSolver:
     `describe` gives the training problem that a row of the batch is added to, and that row.
     """
 
-    model: Model
+    shared: Shared
     batch: Batch
     tol: float
     reliable: BoolArray
@@ -77,7 +77,7 @@ class BatchSolver:
                 pairs = Pairs.every_label(*shape, 1 / train_weight)
                 goal = GenieGoal(self.batch, pairs, self.tol)
                 if sets is not None and train_weight == 1:
-                    goal = SetGoal(self.model, self.batch, pairs, self.tol, sets)
+                    goal = SetGoal(self.shared, self.batch, pairs, self.tol, sets)
                 refits.converged.flat = self._reach(goal, pairs)
                 refits.log_genie.flat = of_labels(log_probabilities(goal.logits), pairs.labels)
                 if isinstance(goal, SetGoal) and answers.p_values is not None:
@@ -97,7 +97,7 @@ class BatchSolver:
         """Fill in the goal's answers, and say which pairs converged."""
         converged = self.reliable[pairs.rows]
         if converged.any():
-            converged[iterate(self.model, self.batch, pairs, np.flatnonzero(converged), goal)] = (
+            converged[iterate(self.shared, self.batch, pairs, np.flatnonzero(converged), goal)] = (
                 False
             )
         sets = goal.sets if isinstance(goal, SetGoal) else None

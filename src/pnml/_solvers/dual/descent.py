@@ -16,27 +16,13 @@ import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._solvers.dual.batch import Batch, Pairs, Stack
-from pnml._solvers.dual.covariance import Covariance
 from pnml._solvers.dual.quadratic import RowOptimum, solve_rows
-from pnml._solvers.dual.training_loss import TrainingLoss
+from pnml._solvers.dual.shared import Shared
 from pnml._solvers.logistic.softmax import log_probabilities, loss_gradient
 
 _PASSES_IN_SINGLE = 8  # after these, rounding in the residuals could hide the progress
 _MOST_TRIALS = 12  # of one line search
 _SLOPE_SHARE = 0.3  # a line search ends when this share of the slope is left
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """What all batches share. `single` is `double` where single precision would not do.
-
-    `most_softening` is how many times less curved than at the fit the objective is taken to get.
-    """
-
-    covariance: Covariance
-    single: TrainingLoss
-    double: TrainingLoss
-    most_softening: float
 
 
 @dataclass(eq=False)
@@ -82,9 +68,9 @@ class RowStep(NamedTuple):
 class Descent:
     """The unfinished pairs: where each is, and the direction and slope along which it came."""
 
-    def __init__(self, model: Model, batch: Batch, pairs: Pairs) -> None:
+    def __init__(self, shared: Shared, batch: Batch, pairs: Pairs) -> None:
         """Go from the fit to all training rows towards the quadratic model's refit."""
-        self.model, self.batch, self.pairs, self.loss = model, batch, pairs, model.single
+        self.shared, self.batch, self.pairs, self.loss = shared, batch, pairs, shared.single
         self.n_passes, rows = 0, pairs.rows
         logits, no_pulls = batch.logits[rows], np.zeros((len(rows), batch.logits.shape[1]))
         optimum = solve_rows(batch.covariances, pairs, logits, no_pulls)
@@ -121,7 +107,7 @@ class Descent:
         row_pulls = step.optimum.pulls[going] - self.point.row_pulls
         softened = batch.soften(rows, step.projections[going])
         shifts = batch.respond(rows, batch.in_block(rows, row_pulls) - softened)
-        shifts -= self.model.covariance.times(residuals)
+        shifts -= self.shared.covariance.times(residuals)
         row_logits = step.optimum.logits[going] - self.point.row_logits
         shifts = shifts.astype(residuals.dtype, copy=False)
         self.direction = _Move(-residuals, shifts, row_pulls, row_logits)
@@ -136,7 +122,7 @@ class Descent:
             self.direction, slopes = self.direction.plus(momentum, last), slopes + momentum * after
         self.n_passes += 1
         if self.n_passes == _PASSES_IN_SINGLE:
-            self.loss = self.model.double
+            self.loss = self.shared.double
             self.point.pulls = self.point.pulls.astype(np.float64)
             self.point.shifts = self.point.shifts.astype(np.float64)
         self._search_line(slopes, np.minimum(1.5 * self.lengths[going], 1.0))

@@ -6,8 +6,8 @@ import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.dual.batch import Batch, Pairs
-from pnml._solvers.dual.descent import Model
 from pnml._solvers.dual.iteration import Estimates
+from pnml._solvers.dual.shared import Shared
 from pnml._solvers.logistic.softmax import log_odds_against
 
 _GAIN_SHARE = 0.004  # an error of this share of each label's gain keeps regret within 1%
@@ -60,16 +60,16 @@ class LogitGoal(GenieGoal):
 class SetGoal(GenieGoal):
     """The genie, and also the share of rows that the refit explains no better than the new one."""
 
-    def __init__(self, model: Model, batch: Batch, pairs: Pairs, tol: float, sets: Sets) -> None:
+    def __init__(self, shared: Shared, batch: Batch, pairs: Pairs, tol: float, sets: Sets) -> None:
         super().__init__(batch, pairs, tol)
-        self.model, self.batch, self.pairs, self.sets = model, batch, pairs, sets
+        self.shared, self.batch, self.pairs, self.sets = shared, batch, pairs, sets
         self.p_values = np.ones(len(pairs.rows))
-        problem = model.covariance.curvature.problem
+        problem = shared.covariance.curvature.problem
         # Column k holds the weights of the rows with which label k is compared.
         self.peers = problem.weights[:, None]
         if sets.per_class:
             self.peers = self.peers * (problem.labels[:, None] == np.arange(problem.n_classes))
-        self.deviations = _score_deviations(model, batch)
+        self.deviations = _score_deviations(shared, batch)
 
     def settle(self, estimates: Estimates) -> BoolArray:
         settled = super().settle(estimates)
@@ -80,7 +80,7 @@ class SetGoal(GenieGoal):
 
     def _decide(self, estimates: Estimates) -> BoolArray:
         pairs, shifts = self.pairs[estimates.positions], estimates.shifts
-        loss = self.model.double if shifts.itemsize == 8 else self.model.single
+        loss = self.shared.double if shifts.itemsize == 8 else self.shared.single
         own = log_odds_against(estimates.logits, pairs.labels)
         margins = loss.scores(shifts)
         margins -= own.astype(shifts.dtype)[:, None]
@@ -119,12 +119,12 @@ class SetGoal(GenieGoal):
         return totals
 
 
-def _score_deviations(model: Model, batch: Batch) -> FloatArray:
+def _score_deviations(shared: Shared, batch: Batch) -> FloatArray:
     """The largest standard deviation of each training row's logit against another class's.
 
     The shape is (n,), or (blocks, n) if rows are left out.
     """
-    draws, is_label = model.covariance.draws, model.double.is_label
+    draws, is_label = shared.covariance.draws, shared.double.is_label
     own = (draws * is_label).sum(axis=1, keepdims=True)
     variances = np.maximum(((draws - own) ** 2).sum(axis=0).max(axis=0), (own**2).sum(axis=(0, 1)))
     if batch.removal is not None:

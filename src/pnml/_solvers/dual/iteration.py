@@ -11,7 +11,8 @@ import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.dual.batch import Batch, Pairs, Stack, grouped_products
-from pnml._solvers.dual.descent import Descent, Model, RowStep
+from pnml._solvers.dual.descent import Descent, RowStep
+from pnml._solvers.dual.shared import Shared
 
 _MOST_PASSES = 300
 _CAUTION = 2.0  # norms are estimated from a few draws
@@ -45,15 +46,20 @@ class Goal(Protocol):
         """Record the answers, and say which are good enough."""
 
 
-def iterate(model: Model, batch: Batch, pairs: Pairs, positions: IntArray, goal: Goal) -> IntArray:
+def iterate(
+    shared: Shared, batch: Batch, pairs: Pairs, positions: IntArray, goal: Goal
+) -> IntArray:
     """Refit the pairs at `positions` until `goal` settles them. Return those that it never did."""
-    failed = []
+    failed, responses = [], batch.responses.reshape(len(batch.responses), -1)
+    largest = np.repeat(np.maximum(responses.max(axis=1), -responses.min(axis=1)), batch.block_size)
     with np.errstate(all="ignore"):  # a pair that overflows is handed back
-        descent = Descent(model, batch, pairs[positions])
+        descent = Descent(shared, batch, pairs[positions])
         for _ in range(_MOST_PASSES):
             estimates, step = _estimate(descent, positions)
             settled = goal.settle(estimates) & step.optimum.solved
             lost = ~settled & ~(step.optimum.solved & np.isfinite(estimates.distances))
+            sizes = largest[descent.pairs.rows] * np.abs(step.optimum.pulls).max(axis=1)
+            lost |= settled & (sizes > shared.most_response)
             failed.append(positions[lost])
             going = np.flatnonzero(~settled & ~lost)
             positions = positions[going]
@@ -75,7 +81,7 @@ def _estimate(descent: Descent, positions: IntArray) -> tuple[Estimates, RowStep
 
     # Where rows have moved far, the objective may be flatter than Sigma says, and e longer.
     longest = np.maximum(flat.max(axis=1), -flat.min(axis=1))
-    softening = np.minimum(1 + longest**2 / 4, descent.model.most_softening)
+    softening = np.minimum(1 + longest**2 / 4, descent.shared.most_softening)
     variances = _variances(descent, descent.gradient.residuals, step.projections)
     distances = _CAUTION * softening * np.sqrt(variances + step.squared_lengths)
 
@@ -100,7 +106,7 @@ def _variances(
 ) -> FloatArray:
     """v' Sigma v for each pair's pull v, where Sigma lacks the rows that the pair leaves out."""
     batch, rows = descent.batch, descent.pairs.rows
-    variances = descent.model.covariance.variances(pulls)
+    variances = descent.shared.covariance.variances(pulls)
     if batch.removal is not None:
         projections = batch.project(rows, pulls) if projections is None else projections
         variances += np.abs(np.vecdot(projections, batch.soften(rows, projections)))

@@ -12,20 +12,17 @@ import numpy as np
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._solvers.dual.answers import Answers, BatchSolver
 from pnml._solvers.dual.batch import Batch
-from pnml._solvers.dual.covariance import Covariance
 from pnml._solvers.dual.curvature import Curvature
-from pnml._solvers.dual.descent import Model
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.from_scratch import Row
 from pnml._solvers.dual.goals import Sets
 from pnml._solvers.dual.left_out import LeftOutGroups, groups_by_size, takes_a_class_along
 from pnml._solvers.dual.problem import DualFit, DualProblem, spread
-from pnml._solvers.dual.training_loss import TrainingLoss
+from pnml._solvers.dual.shared import Shared
 
 _BATCH_ENTRIES = 2**19  # in each array of shape (pairs, M, n), which should stay in the cache
 _LEAST_PAIRS = 256  # with fewer, a product is mostly the reading of its matrix
 _MOST_VARIANCE = 1e20  # a row with this much takes any label, and more would overflow
-_MOST_SINGLE_SCALE = 1e4
 # Beyond this, the rounding in a left-out row's covariance is no longer far below the tolerance.
 _MOST_MAGNIFIED_SCALE = 1e11
 
@@ -116,18 +113,9 @@ class Posterior:
         return answers.take(rows)
 
     @cached_property
-    def _model(self) -> Model:
+    def _shared(self) -> Shared:
         """What only refits need, so that a search for C does not pay for it."""
-        problem = self.problem
-        double = TrainingLoss(self._training_logits, problem.labels, problem.weights)
-        noise = 2e-8 * np.sqrt(problem.weights**2 @ (1 + problem.gram.diagonal()))
-        is_single = problem.scale <= _MOST_SINGLE_SCALE and noise <= self.tol / 2
-        dtype = np.float32 if is_single else np.float64
-        single = TrainingLoss(self._training_logits, problem.labels, problem.weights, dtype)
-        # The prior alone is softer than the posterior by at most 1 + trace(W prior).
-        trace = (double.proba * (1 - double.proba)).sum(axis=0) * problem.weights
-        most_softening = float(np.sqrt(4 + trace @ problem.gram.diagonal()))
-        return Model(Covariance(self._curvature, double, dtype), single, double, most_softening)
+        return Shared.of(self._curvature, self._training_logits, self.tol)
 
     def _new_rows(
         self, cross: FloatArray, variance: FloatArray, offset: FloatArray | None
@@ -136,7 +124,7 @@ class Posterior:
         batch = Batch(
             logits=self.fit.logits(cross, offset),
             covariances=found.covariance[:, 0, :, 0],
-            responses=self._model.covariance.with_rows(found),
+            responses=self._shared.covariance.with_rows(found),
         )
 
         def describe(row: int) -> tuple[DualProblem, Row]:
@@ -145,7 +133,7 @@ class Posterior:
 
         reliable = np.ones(len(cross), dtype=bool)
         return BatchSolver(
-            model=self._model, batch=batch, tol=self.tol, reliable=reliable, describe=describe
+            shared=self._shared, batch=batch, tol=self.tol, reliable=reliable, describe=describe
         )
 
     def _left_out_rows(self, members: IntArray, extra: FloatArray) -> BatchSolver:
@@ -162,8 +150,8 @@ class Posterior:
             return problem.without(members[group]), row
 
         return BatchSolver(
-            model=self._model,
-            batch=found.batch(self._model.covariance, own),
+            shared=self._shared,
+            batch=found.batch(self._shared.covariance, own),
             tol=self.tol,
             reliable=np.repeat(precise & ~takes_a_class_along(problem, members), size),
             describe=describe,
