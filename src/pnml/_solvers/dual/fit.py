@@ -13,7 +13,8 @@ from pnml._solvers.dual.training_loss import TrainingLoss
 
 _MOST_STEPS = 200
 _MOST_PRODUCTS = 25  # for one Newton step, before a new factorisation is the cheaper way
-_RESIDUAL_SHARE = 0.03  # what conjugate gradients may leave of a step's residual
+_ERROR_SHARE = 0.3  # the error that conjugate gradients may leave, as a share of their step
+_ROUNDING = 1e-14
 _SAFE_SHIFT = 0.5  # a Newton step that moves no logit further is sure to descend
 # Rounding may stop the fit from reaching its tolerance, but not from coming this close.
 _ROUNDING_SHIFT = 1e-4
@@ -27,15 +28,17 @@ def fit_dual(problem: DualProblem, *, start: DualFit | None = None, tol: float =
     if problem.fit_intercept and len(np.unique(problem.labels)) < problem.n_classes:
         raise ValueError("An unpenalised intercept needs training rows of every class.")
     fit = min(_starts(problem, start), key=_objective)
-    curvature, last_shift = None, np.inf
+    curvature, factored_at, last_shift = None, None, np.inf
     for _ in range(_MOST_STEPS):
         logits = fit.training_logits()
         loss = TrainingLoss(logits, problem.labels, problem.weights)
         system = _NewtonSystem(fit, loss)
-        step, solved = system.solve(curvature)
-        if not solved:
-            curvature = Curvature(problem, logits)
-            step, solved = system.solve(curvature)
+        # A shift of t since the factorisation scales the Hessian by about exp(t) at most.
+        moved = 0.0 if factored_at is None else float(np.abs(logits - factored_at).max())
+        step = system.iterate(curvature, np.exp(min(moved, np.log1p(problem.scale))))
+        if step is None:
+            curvature, factored_at = Curvature(problem, logits), logits
+            step = system.solve(curvature)
         intercept_step, shifts = system.complete(step)
         length = _step_length(loss, fit.coefficients, step, shifts)
         fit = DualFit(
@@ -89,29 +92,42 @@ class _NewtonSystem:
             np.fill_diagonal(hessian, np.vecdot(weighted, 1 - loss.proba))
             self.intercept_covariance = np.linalg.pinv(hessian, hermitian=True)
 
-    def solve(self, curvature: Curvature | None) -> tuple[FloatArray, bool]:
-        """The step in the coefficients, and whether it is accurate enough."""
+    def solve(self, curvature: Curvature) -> FloatArray:
+        """The step in the coefficients, given the curvature at this very point."""
+        residual = -self._balanced(self.residual)
+        return residual - curvature.solve(self._prior_times(residual))
+
+    def iterate(self, curvature: Curvature | None, staleness: float) -> FloatArray | None:
+        """The step by conjugate gradients, or None if they stall.
+
+        The preconditioner is `curvature`, or else the prior. If it is at most `staleness` times as
+        stiff as the Hessian, the residual's norm times that bounds the error in the step.
+        """
         residual = -self._balanced(self.residual)
         step, direction, direction_shifts = (np.zeros_like(residual) for _ in range(3))
-        goal, last_norm = None, np.inf
+        squared_step, last_norm = 0.0, np.inf
         for _ in range(_MOST_PRODUCTS):
             search, shifts = residual, self._prior_times(residual)
             if curvature is not None:
                 search = residual - curvature.solve(shifts)
                 shifts = self._prior_times(search)
             norm = np.vdot(residual, shifts)
-            goal = _RESIDUAL_SHARE**2 * norm if goal is None else goal
-            if norm <= max(goal, 0):
-                return step, True
+            # A singular Gram matrix hides part of the residual, whose rounding can drown the rest.
+            noise = _ROUNDING * self.gram.diagonal().max() * np.vdot(residual, residual)
+            if (abs(norm) + noise) * staleness <= _ERROR_SHARE**2 * squared_step:
+                return step
+            if norm <= noise:
+                return None
             direction = search + norm / last_norm * direction
             direction_shifts = shifts + norm / last_norm * direction_shifts
             image = direction + self._balanced(self.loss.hessian_times(direction_shifts))
             stiffness = np.vdot(image, direction_shifts)
-            if not stiffness > 0:  # only rounding errors are left
-                return step, True
+            if not stiffness > 0:
+                return None
             step += norm / stiffness * direction
+            squared_step += norm**2 / stiffness
             residual, last_norm = residual - norm / stiffness * image, norm
-        return step, False
+        return None
 
     def complete(self, step: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The intercept's step that goes with `step`, and how far the two shift the logits."""

@@ -81,7 +81,7 @@ def _estimate(descent: Descent, positions: IntArray) -> tuple[Estimates, RowStep
 
     # Where rows have moved far, the objective may be flatter than Sigma says, and e longer.
     longest = np.maximum(flat.max(axis=1), -flat.min(axis=1))
-    softening = np.minimum(1 + longest**2 / 4, descent.shared.most_softening)
+    softening = np.minimum(np.cosh(0.7 * longest), descent.shared.most_softening)
     variances = _variances(descent, descent.gradient.residuals, step.projections)
     distances = _CAUTION * softening * np.sqrt(variances + step.squared_lengths)
 
