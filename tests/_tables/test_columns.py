@@ -69,7 +69,7 @@ def test_the_container_changes_no_answer(classifier, regressor, change):
 def test_a_row_is_answered_alike_alone_and_in_any_block(model, monkeypatch):
     together = model.assess(ODD)
     assert together.to_frame().index.equals(ODD.index)
-    monkeypatch.setattr("pnml._tables.estimator._CELLS_PER_BLOCK", 1)
+    monkeypatch.setattr("pnml._tables.blocks._CELLS_PER_BLOCK", 1)
     assert_same_answers(model.assess(ODD), together, atol=2e-4)
 
 

@@ -5,10 +5,9 @@ from copy import copy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pnml._tables.curves import Curves
 from sklearn.preprocessing import StandardScaler
 
-from pnml import CoverageWarning, PNMLRegressor, TableClassifier, TableRegressor
+from pnml import CoverageWarning, TableClassifier, TableRegressor
 from pnml.models import Linear
 from tests import logistic_oracle, regression_oracle
 from tests._tables.clinic import NEW, OUTCOME, RISK, TRAIN, patients
@@ -26,13 +25,6 @@ def test_sets_equal_brute_force_at_lambda_one(per_class):
     for level in 0.55, 0.78, 0.9:
         found = model.predict_set(RAW[36:], confidence_level=level)
         assert_array_equal(found, p_values > 1 - level + 1e-12)
-
-
-def test_tuned_sets_equal_brute_force_on_their_features(classifier):
-    view, rows = classifier._set_view, next(classifier._blocks(NEW[:10]))
-    training, new = classifier._training_features()[view], classifier._features(rows, [view])[view]
-    p_values = logistic_oracle.p_values(training, 1 * (OUTCOME == "well"), new, C=classifier._set_C)
-    assert_array_equal(classifier.predict_set(NEW[:10]), p_values > 0.1)
 
 
 @pytest.mark.parametrize("per_class", [False, True])
@@ -75,12 +67,6 @@ def test_intervals_end_where_brute_force_rejects():
         assert (p_values > 0.1).tolist() == [False, True, True, False]
 
 
-def test_tuned_intervals_are_widened_for_the_tuning(regressor):
-    features = regressor._chosen_features(next(regressor._blocks(NEW)))
-    plain = np.diff(regressor._model.predict_interval(features))
-    assert_allclose(np.diff(regressor.predict_interval(NEW)), plain * (1 + 2 / 60))
-
-
 def test_intervals_nest(regressor):
     ends = np.array([regressor.predict_interval(NEW, confidence_level=c) for c in (0.5, 0.8, 0.95)])
     assert (np.diff(ends, axis=0) * [-1, 1] > 0).all()
@@ -89,22 +75,6 @@ def test_intervals_nest(regressor):
 def test_too_few_rows_give_infinite_intervals_and_say_why():
     with pytest.warns(CoverageWarning, match="needs 9 rows"):
         assert np.isinf(TableRegressor().fit(RAW[:8], AMOUNTS[:8]).predict_interval(RAW)).all()
-
-
-@pytest.mark.parametrize("n_outputs", [1, 100], ids=["whole kernel", "leading components"])
-def test_curves_keep_coverage_on_wide_tables(n_outputs):
-    """Kernel features built naively from the training rows cover far too seldom here."""
-    covered = []
-    for seed in range(40):
-        rng = np.random.default_rng(seed)
-        X = rng.normal(size=(139, 30))
-        y = X[:, :3].sum(axis=1) + rng.normal(size=139)
-        curves = Curves(X[:39], n_outputs)
-        new, beyond = curves.of(X[39:])
-        model = PNMLRegressor(Linear(10.0)).fit(np.pad(curves.training, ((0, 0), (0, 1))), y[:39])
-        lower, upper = model.predict_interval(np.c_[new, np.sqrt(beyond)]).T
-        covered.append((lower <= y[39:]) & (y[39:] <= upper))
-    assert 0.87 < np.mean(covered) < 0.93
 
 
 def test_coverage_and_false_alarms_hold_over_many_tables():
@@ -137,3 +107,16 @@ def test_left_out_answers_cover_the_training_rows(classifier, regressor):
     assert labels.to_frame().index.equals(TRAIN.index)
     assert 0.83 < labels.sets[range(60), 1 * (OUTCOME == "well")].mean() < 0.97
     assert 0.83 < np.mean((amounts.lower <= RISK) & (amounts.upper >= RISK)) < 0.97
+
+
+@pytest.mark.filterwarnings("ignore::pnml.CoverageWarning")
+def test_a_kernel_learned_from_many_columns_keeps_coverage():
+    covered = []
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(160, 30))
+        y = 1 * (X[:, :3].sum(axis=1) + 2 * rng.normal(size=160) > 0)
+        covered.append(
+            TableClassifier().fit(X[:60], y[:60]).predict_set(X[60:])[range(100), y[60:]]
+        )
+    assert 0.88 < np.mean(covered) < 0.95

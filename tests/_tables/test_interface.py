@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -112,3 +113,11 @@ def test_a_new_fit_forgets_the_old_names(classifier):
     model = deepcopy(classifier).fit(TRAIN[["albumin"]].to_numpy(), OUTCOME)
     assert not hasattr(model, "feature_names_in_")
     assert model.assess([[35]]).reason[0].startswith("x0 is 35")
+
+
+@pytest.mark.parametrize("estimator", [TableClassifier(), TableClassifier(2.0), TableRegressor()])
+def test_the_global_transform_output_changes_nothing(estimator, tmp_path):
+    expected = clone(estimator).fit(TRAIN, targets_for(estimator)).assess(NEW)
+    with config_context(transform_output="pandas"):
+        pnml.save(clone(estimator).fit(TRAIN, targets_for(estimator)), tmp_path / "model.pnml")
+        assert_same_answers(pnml.load(tmp_path / "model.pnml").assess(NEW), expected, atol=0)

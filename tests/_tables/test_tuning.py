@@ -4,13 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pnml._tables.curves import Curves, total_variance
-from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.datasets import load_wine, make_circles
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.datasets import load_breast_cancer, load_wine, make_circles
+from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
-from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler
 
 from pnml import PNMLClassifier, TableClassifier, TableRegressor
@@ -64,25 +61,6 @@ def test_a_given_alpha_gives_ridge_regression():
     assert_allclose(found.regret, np.log1p(np.vecdot(SCALED[30:] @ inverse, SCALED[30:]) + 1 / 30))
 
 
-def test_probabilities_average_fits_by_their_left_out_loss():
-    model = TableClassifier(train_weight=np.inf).fit(RAW[:30], LABELS)
-    tuning, training = model.tuning_, model._training_features()
-    new = model._features(next(model._blocks(model._matched(RAW[30:]))), training)
-    fits = [
-        LogisticRegression(C=row.C, tol=1e-9).fit(training[row.view], LABELS)
-        for row in tuning.itertuples()
-    ]
-    parts = [fit.predict_proba(new[view]) for fit, view in zip(fits, tuning["view"], strict=True)]
-    expected = np.average(parts, axis=0, weights=softmax(-tuning["loss"] / 2))
-    assert_allclose(model.predict_proba(RAW[30:]), expected, atol=1e-4)
-
-    best = tuning.iloc[0]
-    left_out = logistic_oracle.left_out_genie(
-        training[best["view"]], LABELS, range(30), C=best["C"], train_weight=np.inf
-    )
-    assert best["loss"] == pytest.approx(-np.log(left_out[range(30), LABELS]).sum(), abs=0.02)
-
-
 def test_tuning_cures_under_confidence_on_an_easy_table():
     X, y = load_wine(return_X_y=True)
     scaled = StandardScaler().fit(X[::3]).transform(X)
@@ -97,29 +75,13 @@ def test_noise_gives_about_the_base_rate():
     assert np.abs(model.predict_proba(rng.normal(size=(100, 10)))[:, 1] - 0.25).mean() < 0.06
 
 
-@pytest.mark.parametrize("n_rows", [80, 200], ids=["whole kernel", "leading components"])
-def test_curves_are_followed_by_probabilities_and_sets(n_rows):
-    X, y = make_circles(n_rows + 100, noise=0.1, factor=0.4, random_state=0)
+def test_curves_are_followed_by_probabilities_and_sets():
+    X, y = make_circles(180, noise=0.1, factor=0.4, random_state=0)
     found = TableClassifier().fit(X[100:], y[100:]).assess(X[:100])
     assert np.mean(found.prediction == y[:100]) > 0.95
     assert found.sets.sum(axis=1).mean() < 1.05
     radius = np.vecdot(X, X)
     assert TableRegressor().fit(X[100:], radius[100:]).score(X[:100], radius[:100]) > 0.95
-
-
-def test_the_curves_of_a_small_table_are_the_whole_kernel():
-    curves = Curves(SCALED[:30], 1)
-    new, beyond = curves.of(SCALED[30:])
-    kernel = rbf_kernel(SCALED, SCALED[:30], gamma=0.5 / total_variance(SCALED[:30]))
-    products = np.vstack([curves.training, new]) @ curves.training.T
-    assert_allclose(products / products[0, 0], kernel, atol=1e-8)
-    assert_allclose(np.vecdot(new, new) + beyond, products[0, 0])
-
-
-def test_the_curves_of_a_large_table_do_not_favour_its_own_rows():
-    rows = np.random.default_rng(0).normal(size=(500, 25))
-    curves = Curves(rows[:200], 1)
-    assert total_variance(curves.of(rows[200:])[0]) > 0.85 * total_variance(curves.training)
 
 
 @pytest.mark.filterwarnings("ignore::pnml.CoverageWarning")
@@ -163,3 +125,29 @@ def test_weights_repeat_rows(model):
         clone(model).fit(TRAIN.iloc[rows], y[rows]),
     )
     assert_same_answers(weighted.assess(NEW), repeated.assess(NEW), atol=0)
+
+
+@pytest.mark.filterwarnings("ignore::pnml.CoverageWarning")
+@pytest.mark.parametrize("kind", [TableClassifier, TableRegressor])
+def test_the_order_of_the_rows_changes_not_even_the_rounding(kind):
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    X, y, new = (
+        X.iloc[:200, :6],
+        y[:200] if kind is TableClassifier else X.iloc[:200, 7],
+        X[200:230],
+    )
+    shuffled, by_label = (
+        kind().fit(X.loc[rows], y[rows]) for rows in (y.index, y.sort_values().index)
+    )
+    assert_same_answers(by_label.assess(new), shuffled.assess(new), atol=0)
+    left_out = by_label.assess_loo().to_frame().sort_index()
+    pd.testing.assert_frame_equal(left_out, shuffled.assess_loo().to_frame(), check_exact=True)
+
+
+@pytest.mark.filterwarnings("ignore::pnml.CoverageWarning")
+@pytest.mark.parametrize("estimator", [TableClassifier(), TableClassifier(C=100.0)])
+def test_the_copies_that_weights_make_are_left_out_together(estimator):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 25)), np.arange(40) % 2
+    left_out = clone(estimator).fit(X, y, np.full(40, 5)).assess_loo()
+    assert left_out.log_loss(y.repeat(5)).mean() > 0.6  # a copy would give the coin toss away

@@ -1,0 +1,146 @@
+"""The classifier's own model against plain refits on its kernel, and what its answers mean."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
+from scipy.stats import spearmanr
+
+import pnml
+from pnml import TableClassifier
+from pnml._tables.predictors import kernel_search
+from pnml._tables.rows import NewRows
+from tests._tables.clinic import NEW, RISK, TRAIN, TYPICAL, assert_same_answers
+
+pytestmark = pytest.mark.filterwarnings("ignore::pnml.CoverageWarning")
+
+
+def plain_genie(gram, labels, base_rates, train_weight):
+    """The last row of `gram` is the new one. Each refit minimises the objective from scratch."""
+    values, axes = np.linalg.eigh(gram)
+    features, n_classes = axes * np.sqrt(values.clip(0)), len(base_rates)
+    contrasts = np.array([[0.0, 1.0]]) if n_classes == 2 else np.eye(n_classes)
+    weights = np.r_[np.ones(len(labels)), 1 / train_weight]
+
+    def log_proba(flat):
+        return log_softmax(features @ flat.reshape(len(gram), -1) @ contrasts + base_rates, axis=1)
+
+    def objective(flat, flags):
+        found = log_proba(flat)
+        slope = features.T @ (weights[:, None] * (np.exp(found) - flags)) @ contrasts.T
+        return flat @ flat / 2 - weights @ (found * flags).sum(axis=1), flat + slope.ravel()
+
+    genie = []
+    for label in range(n_classes):
+        flags, start = np.eye(n_classes)[np.r_[labels, label]], np.zeros(len(gram) * len(contrasts))
+        best = minimize(objective, start, (flags,), "L-BFGS-B", jac=True, tol=1e-14)
+        genie.append(np.exp(log_proba(best.x)[-1, label]))
+    return np.array(genie)
+
+
+def gram_of(model, points):
+    """The prior covariance of the logits of these rows, as far as the model represents it."""
+    products = model.kernel.gram(points)
+    if landmarks := getattr(model, "landmarks", None):
+        features = model.kernel.between(points, landmarks.points) @ landmarks.whitener.T
+        products = features @ features.T
+    return model.prior.C * products + model.prior.intercept
+
+
+@pytest.fixture(params=["whole kernel", "landmarks"])
+def either_solver(request, monkeypatch):
+    if request.param == "landmarks":
+        monkeypatch.setattr(kernel_search, "_MOST_WHOLE_ROWS", 20)
+        monkeypatch.setattr(kernel_search, "_MOST_LANDMARKS", 15)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.usefixtures("either_solver")
+def test_probabilities_and_regret_are_those_of_plain_refits(n_classes, tmp_path):
+    labels = pd.qcut(RISK, n_classes, labels=False)
+    estimator = TableClassifier(train_weight=4.0).fit(TRAIN, labels)
+    predictor, training = estimator._table.predictor, estimator._table.training
+    model, new = predictor.model, training.layout.read(NEW[:2])
+    found = predictor.assess(NewRows(cells=new, strangeness=np.zeros(2)), None)
+    left_out = predictor.assess_left_out(np.zeros(60), None)
+
+    points = model.kernel.prepare(training.layout.read(pd.concat([training.frame, NEW[:2]])))
+    gram = gram_of(model, points)
+    cases = [
+        (found, 0, range(60), 60),
+        (found, 1, range(60), 61),
+        (left_out, 7, {*range(60)} - {7}, 7),
+    ]
+    for answers, place, rest, row in cases:
+        rest, rows = list(rest), np.ix_([*rest, row], [*rest, row])
+        at_one, tuned = (
+            plain_genie(gram[rows], training.targets[rest], model.prior.base_rates, weight)
+            for weight in (1.0, 4.0)
+        )
+        assert_allclose(answers.genie[place], at_one, atol=2e-4)
+        assert_allclose(answers.proba[place], tuned / tuned.sum(), atol=3e-4)
+        assert answers.regret[place] == pytest.approx(np.log(at_one.sum()), abs=4e-4)
+
+    pnml.save(estimator, tmp_path / "model.pnml")
+    assert_same_answers(
+        pnml.load(tmp_path / "model.pnml").assess(NEW), estimator.assess(NEW), atol=0
+    )
+
+
+@pytest.mark.usefixtures("either_solver")
+def test_a_strange_row_gets_a_flat_probability_and_a_full_set():
+    model = TableClassifier().fit(TRAIN, TRAIN["albumin"] > 3.3)
+    sure, strange = (
+        model.assess(TYPICAL.assign(albumin=4.1)),
+        model.assess(TYPICAL.assign(albumin=41)),
+    )
+    assert sure.proba.max() > 0.95
+    assert sure.sets.sum() == 1
+    assert strange.proba.max() < 0.6
+    assert strange.sets.all()
+    assert strange.evidence < 0.1
+    assert strange.regret > max(model.regret_threshold_, 0.95 * np.log(2))
+
+
+def test_probabilities_lie_within_the_genies_range_at_a_finite_lambda(classifier):
+    found = classifier.assess(NEW)
+    assert 1 <= classifier.tuning_["train_weight"].item() < np.inf
+    assert (found.proba <= found.genie + 2e-4).all()
+    assert_allclose(found.evidence, (1 / np.expm1(found.regret) - 1).clip(0))
+
+
+def test_the_frame_holds_evidence_and_the_intervals(classifier):
+    found = classifier.assess(NEW)
+    frame = found.to_frame()
+    assert list(frame)[7:] == [
+        "evidence",
+        "novelty",
+        "lower_ill",
+        "upper_ill",
+        "lower_well",
+        "upper_well",
+    ]
+    assert_allclose(frame[["lower_well", "upper_well"]], found.proba_interval(0.9)[:, 1])
+
+
+def draw(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 3))
+    truth = expit(2 * np.sin(1.5 * X[:, 0]) + X[:, 1])
+    return X, rng.random(n_rows) < truth, truth
+
+
+def test_intervals_hold_the_true_probability_and_regret_follows_retraining():
+    new, _, truth = draw(100, 0)
+    answers = [TableClassifier().fit(*draw(120, seed)[:2]).assess(new) for seed in range(1, 13)]
+    lower, upper = np.array([found.proba_interval()[:, 1].T for found in answers]).swapaxes(0, 1)
+    assert 0.85 < np.mean((lower <= truth) & (truth <= upper)) < 0.99
+    spread = np.std([np.arcsin(np.sqrt(found.proba[:, 1])) for found in answers], axis=0)
+    assert spearmanr(np.mean([found.regret for found in answers], axis=0), spread)[0] > 0.4
+
+
+def test_too_many_classes_are_refused_at_once():
+    with pytest.raises(ValueError, match="200 classes, and the limit is"):
+        TableClassifier().fit(np.arange(500.0)[:, None], np.arange(500) % 200)
