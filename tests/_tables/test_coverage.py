@@ -24,7 +24,8 @@ def test_sets_equal_brute_force_at_lambda_one(per_class):
     p_values = logistic_oracle.p_values(SCALED[:36], LABELS, SCALED[36:], C=2, per_class=per_class)
     for level in 0.55, 0.78, 0.9:
         found = model.predict_set(RAW[36:], confidence_level=level)
-        assert_array_equal(found, p_values > 1 - level + 1e-12)
+        is_predicted = model.predict(RAW[36:])[:, None] == model.classes_
+        assert_array_equal(found, (p_values > 1 - level + 1e-12) | is_predicted)
 
 
 @pytest.mark.parametrize("per_class", [False, True])
@@ -73,7 +74,7 @@ def test_intervals_nest(regressor):
 
 
 def test_too_few_rows_give_infinite_intervals_and_say_why():
-    with pytest.warns(CoverageWarning, match="needs 9 rows"):
+    with pytest.warns(CoverageWarning, match="needs 9 held-out rows"):
         assert np.isinf(TableRegressor().fit(RAW[:8], AMOUNTS[:8]).predict_interval(RAW)).all()
 
 

@@ -114,7 +114,7 @@ def test_a_training_row_is_its_own_nearest(model):
 
 
 def test_similar_rows_agree_in_the_columns_that_matter():
-    model = TableRegressor().fit(TABLE, TABLE["line"] + RNG.normal(0, 0.1, 150))
+    model = TableRegressor().fit(TABLE, np.sin(2 * TABLE["line"]) + RNG.normal(0, 0.1, 150))
     nearest = TABLE.loc[model.similar_rows(TABLE[:40], n_rows=2)["training_row"][1::2]]
     gaps = np.abs(nearest.to_numpy() - TABLE[:40].to_numpy()).mean(axis=0)
     assert gaps[3] < gaps[:3].min() / 2

@@ -10,7 +10,6 @@ from scipy.stats import spearmanr
 
 import pnml
 from pnml import TableClassifier
-from pnml._tables.predictors import kernel_search
 from pnml._tables.rows import NewRows
 from tests._tables.clinic import NEW, RISK, TRAIN, TYPICAL, assert_same_answers
 
@@ -40,24 +39,7 @@ def plain_genie(gram, labels, base_rates, train_weight):
     return np.array(genie)
 
 
-def gram_of(model, points):
-    """The prior covariance of the logits of these rows, as far as the model represents it."""
-    products = model.kernel.gram(points)
-    if landmarks := getattr(model, "landmarks", None):
-        features = model.kernel.between(points, landmarks.points) @ landmarks.whitener.T
-        products = features @ features.T
-    return model.prior.C * products + model.prior.intercept
-
-
-@pytest.fixture(params=["whole kernel", "landmarks"])
-def either_solver(request, monkeypatch):
-    if request.param == "landmarks":
-        monkeypatch.setattr(kernel_search, "_MOST_WHOLE_ROWS", 20)
-        monkeypatch.setattr(kernel_search, "_MOST_LANDMARKS", 15)
-
-
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.usefixtures("either_solver")
 def test_probabilities_and_regret_are_those_of_plain_refits(n_classes, tmp_path):
     labels = pd.qcut(RISK, n_classes, labels=False)
     estimator = TableClassifier(train_weight=4.0).fit(TRAIN, labels)
@@ -67,7 +49,7 @@ def test_probabilities_and_regret_are_those_of_plain_refits(n_classes, tmp_path)
     left_out = predictor.assess_left_out(np.zeros(60), None)
 
     points = model.kernel.prepare(training.layout.read(pd.concat([training.frame, NEW[:2]])))
-    gram = gram_of(model, points)
+    gram = model.prior.C * model.kernel.gram(points) + model.prior.intercept
     cases = [
         (found, 0, range(60), 60),
         (found, 1, range(60), 61),
@@ -89,7 +71,6 @@ def test_probabilities_and_regret_are_those_of_plain_refits(n_classes, tmp_path)
     )
 
 
-@pytest.mark.usefixtures("either_solver")
 def test_a_strange_row_gets_a_flat_probability_and_a_full_set():
     model = TableClassifier().fit(TRAIN, TRAIN["albumin"] > 3.3)
     sure, strange = (

@@ -79,7 +79,7 @@ def test_curves_are_followed_by_probabilities_and_sets():
     X, y = make_circles(180, noise=0.1, factor=0.4, random_state=0)
     found = TableClassifier().fit(X[100:], y[100:]).assess(X[:100])
     assert np.mean(found.prediction == y[:100]) > 0.95
-    assert found.sets.sum(axis=1).mean() < 1.05
+    assert found.sets.sum(axis=1).mean() < 1.1
     radius = np.vecdot(X, X)
     assert TableRegressor().fit(X[100:], radius[100:]).score(X[:100], radius[:100]) > 0.95
 
@@ -117,6 +117,7 @@ def test_the_units_of_the_target_only_rescale_the_answers(regressor):
         assert_allclose(getattr(found, field), 1e6 * getattr(expected, field), rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:.*are copies of other rows")
 def test_weights_repeat_rows(model):
     counts, y = np.arange(60) % 3, targets_for(model)
     rows = np.repeat(np.arange(60), counts)

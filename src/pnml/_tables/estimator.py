@@ -112,7 +112,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return -regret
 
     def similar_rows(self, X: Rows, *, n_rows: int = 5) -> pd.DataFrame:
-        """The training rows that are most like each row, in the columns that matter to the model.
+        """The training rows that are most like each row, as the model measures likeness.
 
         Parameters
         ----------

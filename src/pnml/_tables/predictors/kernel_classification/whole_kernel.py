@@ -12,7 +12,7 @@ from pnml._features.kernel.function import Points, TableKernel
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.posterior import Posterior
 from pnml._solvers.dual.problem import DualFit, DualProblem
-from pnml._tables.predictors.own_feature import OwnFeature
+from pnml._tables.predictors.kernel_classification.own_feature import OwnFeature
 from pnml._tables.rows import NewRows, TrainingRows
 
 _SEARCH_TOL, _FINAL_TOL = 1e-2, 1e-8

@@ -17,7 +17,7 @@ from pnml._core.progress import step
 from pnml._features.kernel.function import TableKernel
 from pnml._features.kernel.learning import learn_kernel
 from pnml._solvers.dual.quadratic import quadratic_genie
-from pnml._tables.predictors.kernel_refits import Laplace, Prior, WholeKernel
+from pnml._tables.predictors.kernel_classification.whole_kernel import Laplace, Prior, WholeKernel
 from pnml._tables.rows import TrainingRows
 from pnml._validation.calibration import effective_groups
 

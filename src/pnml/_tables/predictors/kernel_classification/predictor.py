@@ -1,4 +1,4 @@
-"""`TableClassifier`'s own model: one penalised logistic model on a learned kernel."""
+"""From the refits of the kernel model to probabilities, regret and sets."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,15 +14,16 @@ from pnml._features.kernel.function import TableKernel
 from pnml._features.layout import Cells
 from pnml._tables.assessment import TableAssessment
 from pnml._tables.joining import joined
+from pnml._tables.predictors.kernel_classification.own_feature import OwnFeature
+from pnml._tables.predictors.kernel_classification.search import held_out_log_proba, search
+from pnml._tables.predictors.kernel_classification.whole_kernel import Prior, WholeKernel
 from pnml._tables.predictors.kernel_explanation import Coordinates, kernel_parts
-from pnml._tables.predictors.kernel_refits import Prior, WholeKernel
-from pnml._tables.predictors.kernel_search import held_out_log_proba, search
-from pnml._tables.predictors.own_feature import OwnFeature
 from pnml._tables.predictors.protocol import Coverage
 from pnml._tables.predictors.sets import SetRule
 from pnml._tables.rows import NewRows, TrainingRows
 from pnml._validation.calibration import effective_groups
 
+_MOST_CLASSES = 100
 _ONSET, _GROWTH, _FLATTENED_WEIGHTS = 2.0, 0.5, (16.0, 4096.0)
 # A strange row's set holds each label that a refit can make this probable.
 _PLAUSIBLE_GENIE = 0.6
@@ -112,6 +113,13 @@ class KernelClassifier:
 
 
 def fit(training: TrainingRows, *, train_weight: float | None) -> KernelClassifier:
+    assert training.classes is not None
+    if len(training.classes) > _MOST_CLASSES:
+        raise ValueError(
+            f"The target has {len(training.classes):,} classes, and the limit is {_MOST_CLASSES} "
+            "for a model that tunes itself, since the time grows with the cube of their number. "
+            "Merge the rare ones. If the target is an amount, treat it as a number."
+        )
     model, weight, held_out = search(training, train_weight)
     rule = SetRule.of(training, held_out.rows, held_out_log_proba(held_out, weight))
     # As in Mallows's Cp, each thing tuned on n rows makes their losses look 1 / n too small.
