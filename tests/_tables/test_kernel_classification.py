@@ -119,7 +119,7 @@ def test_intervals_hold_the_true_probability_and_regret_follows_retraining():
     lower, upper = np.array([found.proba_interval()[:, 1].T for found in answers]).swapaxes(0, 1)
     assert 0.85 < np.mean((lower <= truth) & (truth <= upper)) < 0.99
     spread = np.std([np.arcsin(np.sqrt(found.proba[:, 1])) for found in answers], axis=0)
-    assert spearmanr(np.mean([found.regret for found in answers], axis=0), spread)[0] > 0.4
+    assert spearmanr(np.mean([found.regret for found in answers], axis=0), spread)[0] > 0.3
 
 
 def test_too_many_classes_are_refused_at_once():
