@@ -24,18 +24,18 @@ class DenseBasis:
     new row outside it is one more direction, which nothing but the penalty restrains.
     """
 
-    offset: FloatArray
+    centre: FloatArray
     scale: FloatArray | None
     span: FloatArray | None
     whitening: FloatArray
     intercept: float
     C: float
     # A bound on the largest singular value of the weighted training features.
-    stretch: float = 2.0
+    spectral_norm: float = 2.0
 
     def features(self, X: Rows) -> tuple[FloatArray, BoolArray]:
         """The rows' features, and which rows have a direction that nothing restrains."""
-        centred = (X.toarray() if sparse.issparse(X) else X) - self.offset
+        centred = (X.toarray() if sparse.issparse(X) else X) - self.centre
         if self.scale is not None:
             centred /= self.scale
         unrestrained = np.zeros(len(centred), dtype=bool)
@@ -61,7 +61,7 @@ class DenseBasis:
 
     @property
     def n_columns(self) -> int:
-        return len(self.offset)
+        return len(self.centre)
 
     @property
     def has_outside(self) -> bool:
@@ -74,7 +74,7 @@ class DenseBasis:
             weights = weights @ self.span.T
         if self.scale is not None:
             weights = weights / self.scale
-        return weights, parameters[:, -1] * self.intercept - weights @ self.offset
+        return weights, parameters[:, -1] * self.intercept - weights @ self.centre
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -88,23 +88,24 @@ class SparseBasis:
     unused: BoolArray
     intercept: float
     C: float
-    stretch: float
+    spectral_norm: float
 
     @property
     def n_columns(self) -> int:
         return len(self.unused)
 
-    def features(self, X: Rows) -> tuple[FloatArray, BoolArray]:
+    def features(self, X: Rows) -> tuple[Rows, BoolArray]:
         """The rows' features, and which rows have a direction that nothing restrains."""
-        return self.sparse_features(X).toarray(), np.zeros(X.shape[0], dtype=bool)
-
-    def sparse_features(self, X: Rows) -> sparse.csr_array:
         X = sparse.csr_array(X) * np.sqrt(self.C)
         outside = np.sqrt(X.multiply(X) @ self.unused)
         last = np.column_stack([outside, np.full_like(outside, self.intercept)])
-        return sparse.hstack(
-            [X @ self.selection, last[:, : 1 + (self.intercept > 0)]], format="csr"
-        )
+        parts = [X @ self.selection, sparse.csr_array(last[:, : 1 + (self.intercept > 0)])]
+        return sparse.hstack(parts, format="csr"), np.zeros(X.shape[0], dtype=bool)
+
+    def coefficients(self, parameters: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Weights of shape (M, columns) and intercepts of shape (M,), in the columns' own units."""
+        weights = np.sqrt(self.C) * parameters[:, : self.selection.shape[1]] @ self.selection.T
+        return weights, parameters[:, -1] * self.intercept
 
 
 Basis = DenseBasis | SparseBasis
@@ -121,19 +122,19 @@ def make_basis(
             return _sparse_basis(sparse.csr_array(X), weights, C, intercept)
         X = X.toarray()
 
-    centred, offset = X, np.zeros(X.shape[1])
+    centred, centre = X, np.zeros(X.shape[1])
     if fit_intercept:
         centred = X - X[0]  # first, so that a constant column becomes exactly zero
         mean = weights @ centred / weights.sum()
         centred -= mean
-        offset = X[0] + mean
+        centre = X[0] + mean
     if max(centred.max(), -centred.min()) > 1e100:
         raise ValueError("The training data hold values beyond 1e100. Rescale those columns.")
 
     scale = span = None
     if np.isinf(C):
         scale = np.abs(centred).max(axis=0)
-        scale = np.where(scale > 0, scale, np.where(offset != 0, np.abs(offset), 1.0))
+        scale = np.where(scale > 0, scale, np.where(centre != 0, np.abs(centre), 1.0))
         centred = centred / scale
         _, spread, directions = linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False)
         span = directions[spread > _RANK_TOLERANCE * spread[0]].T
@@ -144,7 +145,7 @@ def make_basis(
 
     whitening, penalty = _whiten(centred, weights, C)
     basis = DenseBasis(
-        offset=offset, scale=scale, span=span, whitening=whitening, intercept=intercept, C=C
+        centre=centre, scale=scale, span=span, whitening=whitening, intercept=intercept, C=C
     )
     penalty = np.r_[penalty, np.ones(int(basis.has_outside)), unpenalised]
     return basis, basis.whitened(centred, 0.0), penalty
@@ -162,9 +163,9 @@ def _sparse_basis(
         unused=squares == 0,
         intercept=intercept,
         C=C,
-        stretch=np.sqrt(4 + C * squares.sum()),
+        spectral_norm=np.sqrt(4 + C * squares.sum()),
     )
-    features = basis.sparse_features(X)
+    features = basis.features(X)[0]
     features.sort_indices()
     return basis, features, np.r_[np.ones(len(used) + 1), np.zeros(int(intercept > 0))]
 

@@ -1,0 +1,1 @@
+"""How a row's logits give its labels their probabilities: one likelihood a file."""

@@ -1,0 +1,122 @@
+"""The softmax, with arithmetic that stays accurate for probabilities near 0 and 1."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pnml._core.arrays import FloatArray, IntArray, Rows
+from pnml._likelihoods.base import Likelihood, RowHessians
+
+_CELLS_PER_BLOCK = 2**17
+
+
+def with_reference(logits: FloatArray) -> FloatArray:
+    """All K logits, classes first: reductions over a short last axis are slow."""
+    full = np.zeros((logits.shape[-1] + 1, *logits.shape[:-1]))
+    full[1:] = logits.transpose(-1, *range(logits.ndim - 1))
+    return full
+
+
+class Softmax(Likelihood):
+    """K classes, with K - 1 logits that are relative to class 0. Any leading axes are allowed."""
+
+    growth = 1.0
+
+    def __init__(self, n_classes: int) -> None:
+        self.n_labels, self.n_logits = n_classes, n_classes - 1
+
+    def log_probabilities(self, logits: FloatArray) -> FloatArray:
+        full = with_reference(logits)
+        full -= full.max(axis=0)
+        is_top = full == 0
+        below_top = np.exp(full)
+        below_top -= is_top
+        full -= np.log1p(below_top.sum(axis=0) + (is_top.sum(axis=0) - 1))
+        return full.transpose(*range(1, full.ndim), 0)
+
+    def gradient(self, logits: FloatArray, labels: IntArray) -> FloatArray:
+        log_proba = self.log_probabilities(logits)[..., 1:]
+        is_own = labels[..., None] == np.arange(1, self.n_labels)
+        gradient: FloatArray = np.expm1(log_proba, out=np.exp(log_proba), where=is_own)
+        return gradient
+
+    def hessian(self, logits: FloatArray, labels: IntArray) -> FloatArray:
+        log_proba = self.log_probabilities(logits)[..., 1:]
+        proba, diagonal = np.exp(log_proba), np.arange(self.n_logits)
+        hessian: FloatArray = -proba[..., :, None] * proba[..., None, :]
+        hessian[..., diagonal, diagonal] = -proba * np.expm1(log_proba)
+        return hessian
+
+    def nonconformity(self, logits: FloatArray, labels: IntArray) -> FloatArray:
+        """ln((1 - p) / p) of each row's label, which orders rows as their loss does."""
+        full = with_reference(logits)
+        full -= np.take_along_axis(full, labels[None], 0)
+        np.put_along_axis(full, labels[None], -np.inf, 0)
+        odds: FloatArray = np.logaddexp.reduce(full, axis=0)
+        return odds
+
+    @property
+    def _coupling(self) -> float:
+        # As in scikit-learn, one logit is penalised as it stands, and a full softmax once centred.
+        return 0.0 if self.n_labels == 2 else 1 / self.n_labels
+
+    def _row_hessians(
+        self, logits: FloatArray, labels: IntArray, weights: FloatArray
+    ) -> RowHessians:
+        return SoftmaxHessians(self.log_probabilities(logits), weights)
+
+
+@dataclass(frozen=True, eq=False)
+class SoftmaxHessians(RowHessians):
+    """W = weight * (diag(p) - pp'). `values` holds the log-probabilities of all K classes."""
+
+    weights: FloatArray
+
+    def times(self, shifts: FloatArray) -> FloatArray:
+        proba = np.exp(self.values[:, 1:])
+        centred = shifts - np.einsum("nk,nk->n", proba, shifts)[:, None]
+        product: FloatArray = self.weights[:, None] * proba * centred
+        return product
+
+    def traces(self) -> FloatArray:
+        return np.asarray(self._diagonals().sum(axis=1))
+
+    def total(self) -> FloatArray:
+        proba = np.exp(self.values[:, 1:])
+        total: FloatArray = -(proba.T * self.weights) @ proba
+        np.fill_diagonal(total, self._diagonals().sum(axis=0))
+        return total
+
+    def roots(self, rows: slice) -> FloatArray:
+        log_proba = self.values[rows]
+        is_own = np.eye(log_proba.shape[1], dtype=bool)[:, 1:]
+        deviations = np.where(
+            is_own, np.expm1(log_proba[:, None, 1:]), np.exp(log_proba[:, None, 1:])
+        )
+        roots: FloatArray = np.sqrt(self.weights[rows, None] * np.exp(log_proba))[:, :, None]
+        return roots * deviations
+
+    def gram(self, features: Rows) -> FloatArray:
+        n_logits, width = self.values.shape[1] - 1, features.shape[1]
+        size = n_logits * width
+        own_scale = np.sqrt(self._diagonals()).T
+        cross_scale = np.sqrt(self.weights)[:, None] * np.exp(self.values[:, 1:])
+        # The diagonal blocks are summed apart, since p - p^2 would cancel where p is near 1.
+        gram, blocks = np.zeros((size, size)), np.zeros((n_logits, width, width))
+        step = max(_CELLS_PER_BLOCK // size, size)
+        for start in range(0, len(features), step):
+            rows = slice(start, start + step)
+            if n_logits > 1:
+                cross = (cross_scale[rows, :, None] * features[rows, None, :]).reshape(-1, size)
+                gram -= cross.T @ cross
+            for block, scale in zip(blocks, own_scale, strict=True):
+                scaled = features[rows] * scale[rows, None]
+                block += scaled.T @ scaled
+        classes = np.arange(n_logits)
+        gram.reshape(n_logits, width, n_logits, width)[classes, :, classes, :] = blocks
+        return gram
+
+    def _diagonals(self) -> FloatArray:
+        log_proba = self.values[:, 1:]
+        diagonals: FloatArray = -self.weights[:, None] * np.exp(log_proba) * np.expm1(log_proba)
+        return diagonals

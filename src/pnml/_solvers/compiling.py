@@ -1,0 +1,68 @@
+"""How kernels are compiled: by Numba, on first use, with the result kept on disk.
+
+Numba notices a change only in the file of the function that it caches, so a kernel and the parts
+that it calls stay in one file.
+"""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial, wraps
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+_REORDER = {"contract", "reassoc", "nsz"}
+
+
+def kernel(function: Function, fastmath: Any = False) -> Function:
+    """A compiled function that runs without the GIL. It must raise no exception of its own."""
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy", fastmath=fastmath)
+    try:
+        compiled = jit(cache=True)
+    except RuntimeError:  # Numba found no folder that it may write to
+        compiled = jit()
+    is_new = True
+
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        nonlocal compiled, is_new
+        try:
+            result = compiled(*arguments)
+        except Exception:  # a damaged cache file can raise anything, and a full disk OSError
+            with suppress(OSError):
+                jit(cache=True).recompile()  # empties the cache, so that the next run refills it
+            compiled = jit()
+            result = compiled(*arguments)
+        if is_new and compiled.stats.cache_misses:
+            _announce()
+        is_new = False
+        return result
+
+    return cast(Function, run)
+
+
+def vector_kernel(function: Function) -> Function:
+    """A `kernel` whose long loops matter more than the order of its arithmetic."""
+    return kernel(function, _REORDER)
+
+
+def finite_kernel(function: Function) -> Function:
+    """A `vector_kernel` that may also assume finite numbers, which vectorises max and min."""
+    return kernel(function, True)
+
+
+def kernel_part(function: Function) -> Function:
+    """A function for kernels to call. Its sums may be reordered."""
+    register = numba.extending.register_jitable(error_model="numpy", fastmath=_REORDER)
+    return cast(Function, register(function))
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("pnml").warning(
+        "Compiling pnml's solver for this machine. This takes a few seconds, and is then kept."
+    )

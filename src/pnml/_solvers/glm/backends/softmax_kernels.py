@@ -1,0 +1,232 @@
+"""The arithmetic between a pass's two matrix products, fused and vectorised over training rows.
+
+`shifts` has shape (pairs, M, T): how far each pair's move shifts the logits of a tile of T rows.
+`log_proba` and `proba` are those rows' under the base fit, of shape (K, T).
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from pnml._core.arrays import FloatArray, IntArray
+from pnml._solvers.compiling import finite_kernel
+
+# Arguments of exp are clipped to this, short of the slow subnormal numbers, by bits per float.
+EXP_LIMIT = {32: 50.0, 64: 300.0}
+# A row's moments say too little about a shift that is longer than this.
+_LONGEST_SHIFT = 3.0
+# Below this, four terms of the series are nearer to exp(t) - 1 than `_exp` is: float32, float64.
+_SHORT_SHIFT = 0.1, 0.002
+
+
+def _exp(x: Any) -> Any:
+    """exp in the precision of `x`. The C library's own cannot be vectorised."""
+    raise NotImplementedError("only for compiled code")
+
+
+def _compile_exp(x: Any) -> Callable[..., Any]:
+    single = x.bitwidth == 32
+    real: Any = np.float32 if single else np.float64
+    integer: Any = np.int32 if single else np.int64
+    limit, mantissa = real(EXP_LIMIT[x.bitwidth]), integer(np.finfo(real).nmant)
+    # Adding this rounds to an integer, and leaves its biased exponent in the low bits.
+    rounder = real(1.5 * 2.0**mantissa + np.finfo(real).maxexp - 1)
+    fit = np.polynomial.Chebyshev.interpolate(np.exp2, 5 if single else 11, domain=[-0.5, 0.5])
+    series = tuple(real(term) for term in fit.convert(kind=np.polynomial.Polynomial).coef[::-1])
+    log2_e = real(1 / math.log(2))
+
+    def exp(x: Any) -> Any:
+        x = -limit if x < -limit else x
+        x = limit if x > limit else x
+        x *= log2_e
+        rounded = x + rounder
+        fraction = x - (rounded - rounder)
+        power = series[0]
+        for term in series[1:]:
+            power = power * fraction + term
+        return power * integer(real(rounded).view(integer) << mantissa).view(real)
+
+    return exp
+
+
+overload(_exp, jit_options={"fastmath": {"contract"}, "forceinline": True})(_compile_exp)
+
+
+@finite_kernel
+def binary_changes(
+    shifts: FloatArray,
+    log_proba: FloatArray,
+    residuals: FloatArray,
+    labels: IntArray,
+    weights: FloatArray,
+) -> None:
+    """Overwrite `shifts` with the change that they make to the rows' weighted loss gradients."""
+    one = shifts.dtype.type(1)
+    for pair in range(len(shifts)):
+        for t in range(len(labels)):
+            sign = -one if labels[t] else one
+            odds = _exp(sign * (log_proba[0, t] - log_proba[1, t] - shifts[pair, 0, t]))
+            shifts[pair, 0, t] = sign * weights[t] / (one + odds) - residuals[0, t]
+
+
+@finite_kernel
+def softmax_changes(
+    shifts: FloatArray,
+    log_proba: FloatArray,
+    proba: FloatArray,
+    weights: FloatArray,
+    scratch: FloatArray,
+) -> None:
+    """`binary_changes` for three or more classes."""
+    peak, scale = scratch[0], scratch[1]
+    for pair in range(len(shifts)):
+        for t in range(len(weights)):
+            peak[t] = log_proba[0, t]
+        for k in range(shifts.shape[1]):
+            for t in range(len(weights)):
+                shifts[pair, k, t] = logit = shifts[pair, k, t] + log_proba[k + 1, t]
+                peak[t] = logit if logit > peak[t] else peak[t]
+        for t in range(len(weights)):
+            scale[t] = _exp(log_proba[0, t] - peak[t])
+        for k in range(shifts.shape[1]):
+            for t in range(len(weights)):
+                shifts[pair, k, t] = term = _exp(shifts[pair, k, t] - peak[t])
+                scale[t] += term
+        for t in range(len(weights)):
+            scale[t] = weights[t] / scale[t]
+        for k in range(shifts.shape[1]):
+            for t in range(len(weights)):
+                shifts[pair, k, t] = shifts[pair, k, t] * scale[t] - weights[t] * proba[k + 1, t]
+
+
+@finite_kernel
+def add_remainders(
+    shifts: FloatArray,
+    proba: FloatArray,
+    weights: FloatArray,
+    totals: FloatArray,
+    scratch: FloatArray,
+) -> None:
+    """Add to `totals` each pair's A and B of the line route, and its count of overlong shifts.
+
+    With m2, m3 and m4 the central moments of a row's shift over the classes, the row adds
+
+        m3 / 2 + (m4 - 3 m2^2) / 6  to A,    and  (m4 - m2^2) / 4  to B.
+
+    The higher moments are allowed for by raising B with the row's longest shift.
+    """
+    real = shifts.dtype.type
+    mean, second, third, fourth, longest = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    for pair in range(len(shifts)):
+        for t in range(len(weights)):
+            mean[t] = 0
+        for k in range(shifts.shape[1]):
+            for t in range(len(weights)):
+                mean[t] += proba[k + 1, t] * shifts[pair, k, t]
+        for t in range(len(weights)):
+            longest[t] = square = mean[t] * mean[t]
+            second[t] = term = proba[0, t] * square
+            third[t], fourth[t] = -term * mean[t], term * square
+        for k in range(shifts.shape[1]):
+            for t in range(len(weights)):
+                centred = shifts[pair, k, t] - mean[t]
+                square = centred * centred
+                term = proba[k + 1, t] * square
+                second[t] += term
+                third[t] += term * centred
+                fourth[t] += term * square
+                longest[t] = square if square > longest[t] else longest[t]
+        along = bound = n_long = real(0)
+        for t in range(len(weights)):
+            square = second[t] * second[t]
+            along += weights[t] * (real(3) * (third[t] - square) + fourth[t])
+            bound += weights[t] * (fourth[t] - square) * (real(1) + longest[t])
+            n_long += real(longest[t] > real(_LONGEST_SHIFT**2))
+        totals[pair, 0] += along / 6
+        totals[pair, 1] += bound / 4
+        totals[pair, 2] += n_long
+
+
+@finite_kernel
+def add_worse_rows(
+    shifts: FloatArray,
+    log_proba: FloatArray,
+    labels: IntArray,
+    weights: FloatArray,
+    thresholds: FloatArray,
+    only_label: IntArray,
+    totals: FloatArray,
+    scratch: FloatArray,
+) -> None:
+    """Add to `totals` the weight of rows whose odds against their label reach each threshold."""
+    zero = shifts.dtype.type(0)
+    own, odds = scratch[0], scratch[1]
+    for pair in range(len(shifts)):
+        for t in range(len(labels)):
+            own[t] = log_proba[0, t]
+        for k in range(shifts.shape[1]):
+            for t in range(len(labels)):
+                shifts[pair, k, t] = logit = shifts[pair, k, t] + log_proba[k + 1, t]
+                own[t] = logit if labels[t] == k + 1 else own[t]
+        for t in range(len(labels)):
+            term = _exp(log_proba[0, t] - own[t])
+            odds[t] = term if labels[t] else zero
+        for k in range(shifts.shape[1]):
+            for t in range(len(labels)):
+                term = _exp(shifts[pair, k, t] - own[t])
+                odds[t] += zero if labels[t] == k + 1 else term
+        wanted = only_label[pair]
+        for side in range(2):
+            threshold, total = thresholds[pair, side], 0.0
+            for t in range(len(labels)):
+                counted = (odds[t] >= threshold) & ((wanted < 0) | (labels[t] == wanted))
+                weight = weights[t]
+                total += float(weight if counted else zero)
+            totals[pair, side] += total
+
+
+@finite_kernel
+def binary_remainders(
+    shifts: FloatArray,
+    rows: IntArray,
+    duals: FloatArray,
+    proba: FloatArray,
+    curvatures: FloatArray,
+    standard_errors: FloatArray,
+    found: FloatArray,
+) -> None:
+    """For the sparse line route: r'v, bounds on |r| and |E v|, and the longest shift X v.
+
+    Here `shifts` has shape (rows, N). Training rows much like the new one, such as a text that it
+    quotes, may be bounded one by one, and the others together.
+    """
+    real = shifts.dtype.type
+    zero, one, short = real(0), real(1), real(_SHORT_SHIFT[shifts.itemsize // 8])
+    for pair in range(len(rows)):
+        row, dual, longest = rows[pair], real(duals[pair]), zero
+        for n in range(len(proba)):
+            longest = max(longest, abs(shifts[row, n]))
+        along = all_r = far_r = near_r = all_e = far_e = near_e = zero
+        for n in range(len(proba)):
+            shift, curvature, error = shifts[row, n], curvatures[n], standard_errors[n]
+            t = dual * shift
+            series = t * (one + t * (real(1 / 2) + t * (real(1 / 6) + t * real(1 / 24))))
+            rise = series if abs(t) < short else _exp(t) - one
+            # The row's changes in residual and in curvature, as shares of its curvature.
+            scale = one / (one + proba[n] * rise)
+            extra, ratio = rise * scale - t, (one + rise) * scale * scale
+            turn, weight = (ratio - one) * shift, curvature / ratio
+            near = one if abs(shift) > real(0.6) * longest else zero
+            along += curvature * extra * shift
+            all_r += weight * extra * extra
+            far_r += weight * extra * extra * (one - near)
+            near_r += curvature * abs(extra) * error * near
+            all_e += weight * turn * turn
+            far_e += weight * turn * turn * (one - near)
+            near_e += curvature * abs(turn) * error * near
+        found[0, pair], found[3, pair] = along, longest
+        found[1, pair] = min(math.sqrt(all_r), near_r + math.sqrt(far_r))
+        found[2, pair] = min(math.sqrt(all_e), near_e + math.sqrt(far_e))
