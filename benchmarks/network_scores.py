@@ -17,7 +17,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from pnml._solvers.logistic.rows import new_rows
+from pnml._solvers.glm.start import row_models
 from pnml.torch import LastLayerPNML
 
 # MiniLM comes with no head. This penalty suits the held-out log-loss of one trained on it.
@@ -82,9 +82,10 @@ def laplace(task, C, variance):
         logits = new @ genie.weights + genie.intercepts
         roots = genie.class_axes * np.sqrt(genie.spectra(new))[:, None]
     else:
-        rows = new_rows(genie.fit, genie.fit.basis.features(new.astype(np.float64))[0])
-        logits = np.pad(rows.logits, [(0, 0), (1, 0)])
-        roots = np.pad(np.linalg.cholesky(rows.covariances), [(0, 0), (1, 0), (0, 0)])
+        rows = genie.fit.basis.features(new.astype(np.float64))[0]
+        covariances = row_models(genie.fit, rows).covariances
+        logits = np.pad(rows @ genie.fit.parameters.T, [(0, 0), (1, 0)])
+        roots = np.pad(np.linalg.cholesky(covariances), [(0, 0), (1, 0), (0, 0)])
     noise = np.random.default_rng(0).standard_normal((roots.shape[2], 128)) * np.sqrt(variance)
     draws = softmax(logits[:, :, None] + roots @ np.hstack([noise, -noise]), axis=1)
     return entr(draws.mean(axis=2)).sum(axis=1) - entr(draws).sum(axis=1).mean(axis=1)

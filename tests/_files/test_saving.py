@@ -78,7 +78,7 @@ def test_every_model_answers_as_before(name, path):
 
 
 def test_every_public_model_that_wraps_nothing_can_be_saved():
-    interface = {"Genie", "Model", "Refits", "TrainingSet", "Submodel"}
+    interface = {"GLM", "Likelihood", "Genie", "Model", "Refits", "TrainingSet", "Submodel"}
     assert set(models.__all__) - interface == {*CLASSIFICATION_MODELS, *REGRESSION_MODELS}
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from pnml._checks.findings import Finding, listed
 from pnml._core.arrays import FloatArray, IntArray, LabelArray
 from pnml._features.layout import Cells, Layout
-from pnml._solvers.logistic.base_fit import fit_logistic
-from pnml._solvers.logistic.newton import SeparationError
+from pnml._likelihoods.softmax import Softmax
+from pnml._solvers.glm.fit import fit_glm
+from pnml._solvers.glm.newton import SeparationError
 
 # Fewer rows than this stand apart by chance all the time.
 _FEWEST_ROWS = 3
@@ -71,7 +72,7 @@ def _by_amount(values: FloatArray, codes: IntArray) -> str:
 def _is_separated(features: FloatArray, labels: LabelArray) -> bool:
     classes, codes = np.unique(labels, return_inverse=True)
     try:
-        fit_logistic(features, codes, np.ones(len(codes)), len(classes), np.inf, True)
+        fit_glm(Softmax(len(classes)), features, codes, np.ones(len(codes)), C=np.inf)
     except SeparationError:
         return True
     return False

@@ -17,6 +17,46 @@ def with_reference(logits: FloatArray) -> FloatArray:
     return full
 
 
+def log_probabilities(logits: FloatArray) -> FloatArray:
+    """Log-softmax, of shape (..., K)."""
+    full = with_reference(logits)
+    full -= full.max(axis=0)
+    is_top = full == 0
+    below_top = np.exp(full)
+    below_top -= is_top
+    full -= np.log1p(below_top.sum(axis=0) + (is_top.sum(axis=0) - 1))
+    return full.transpose(*range(1, full.ndim), 0)
+
+
+def of_labels(table: FloatArray, labels: IntArray) -> FloatArray:
+    """Each row's entry in the column of its label."""
+    return table[np.arange(len(labels)), labels]
+
+
+def loss_gradient(log_proba: FloatArray, labels: IntArray) -> FloatArray:
+    """The gradient of each row's loss in its logits."""
+    is_own = labels[..., None] == np.arange(1, log_proba.shape[-1])
+    gradient: FloatArray = np.exp(log_proba[..., 1:])
+    return np.expm1(log_proba[..., 1:], out=gradient, where=is_own)
+
+
+def loss_hessian(log_proba: FloatArray) -> FloatArray:
+    """The Hessian of each row's loss in its logits."""
+    proba, diagonal = np.exp(log_proba[..., 1:]), np.arange(log_proba.shape[-1] - 1)
+    hessian: FloatArray = -proba[..., :, None] * proba[..., None, :]
+    hessian[..., diagonal, diagonal] = -proba * np.expm1(log_proba[..., 1:])
+    return hessian
+
+
+def log_odds_against(logits: FloatArray, labels: IntArray) -> FloatArray:
+    """ln((1 - p) / p) for each row's label, which orders rows as their loss does."""
+    full = with_reference(logits)
+    full -= np.take_along_axis(full, labels[None], 0)
+    np.put_along_axis(full, labels[None], -np.inf, 0)
+    odds: FloatArray = np.logaddexp.reduce(full, axis=0)
+    return odds
+
+
 class Softmax(Likelihood):
     """K classes, with K - 1 logits that are relative to class 0. Any leading axes are allowed."""
 
@@ -26,34 +66,16 @@ class Softmax(Likelihood):
         self.n_labels, self.n_logits = n_classes, n_classes - 1
 
     def log_probabilities(self, logits: FloatArray) -> FloatArray:
-        full = with_reference(logits)
-        full -= full.max(axis=0)
-        is_top = full == 0
-        below_top = np.exp(full)
-        below_top -= is_top
-        full -= np.log1p(below_top.sum(axis=0) + (is_top.sum(axis=0) - 1))
-        return full.transpose(*range(1, full.ndim), 0)
+        return log_probabilities(logits)
 
     def gradient(self, logits: FloatArray, labels: IntArray) -> FloatArray:
-        log_proba = self.log_probabilities(logits)[..., 1:]
-        is_own = labels[..., None] == np.arange(1, self.n_labels)
-        gradient: FloatArray = np.expm1(log_proba, out=np.exp(log_proba), where=is_own)
-        return gradient
+        return loss_gradient(log_probabilities(logits), labels)
 
     def hessian(self, logits: FloatArray, labels: IntArray) -> FloatArray:
-        log_proba = self.log_probabilities(logits)[..., 1:]
-        proba, diagonal = np.exp(log_proba), np.arange(self.n_logits)
-        hessian: FloatArray = -proba[..., :, None] * proba[..., None, :]
-        hessian[..., diagonal, diagonal] = -proba * np.expm1(log_proba)
-        return hessian
+        return loss_hessian(log_probabilities(logits))
 
     def nonconformity(self, logits: FloatArray, labels: IntArray) -> FloatArray:
-        """ln((1 - p) / p) of each row's label, which orders rows as their loss does."""
-        full = with_reference(logits)
-        full -= np.take_along_axis(full, labels[None], 0)
-        np.put_along_axis(full, labels[None], -np.inf, 0)
-        odds: FloatArray = np.logaddexp.reduce(full, axis=0)
-        return odds
+        return log_odds_against(logits, labels)
 
     @property
     def _coupling(self) -> float:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pnml._reproduce.canvas import Result, curve, legend_below, log_axis, means, panels
 from pnml._reproduce.samples import TWO_CLASSES, Rows
-from pnml._solvers.logistic.newton import SeparationError
+from pnml._solvers.glm.newton import SeparationError
 from pnml.models import LogisticRegion, TrainingSet
 from pnml.models._logistic_region import Shape
 

@@ -2,6 +2,8 @@ from ._base import Genie as Genie
 from ._base import Model as Model
 from ._base import Refits as Refits
 from ._base import TrainingSet as TrainingSet
+from ._glm import GLM as GLM
+from ._glm import Likelihood as Likelihood
 from ._isotonic import Isotonic as Isotonic
 from ._kernel import Kernel as Kernel
 from ._kernel_logistic import KernelLogistic as KernelLogistic

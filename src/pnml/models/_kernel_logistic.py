@@ -8,14 +8,15 @@ from sklearn.utils import check_scalar
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
 from pnml._core.threads import one_blas_thread
+from pnml._likelihoods.softmax import log_probabilities
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.goals import Sets
 from pnml._solvers.dual.posterior import Posterior
 from pnml._solvers.dual.problem import DualProblem
-from pnml._solvers.logistic.softmax import log_probabilities
 from pnml.models._base import Genie, Model, Refits, TrainingSet
+from pnml.models._glm import GLMGenie, check_positive
 from pnml.models._kernel_function import KernelFunction
-from pnml.models._logistic import Logistic, LogisticGenie, check_positive
+from pnml.models._logistic import Logistic
 
 # The Gram matrix of this many rows takes 200 MB, and the fit holds several of that size.
 _MOST_ROWS = 5000
@@ -183,7 +184,7 @@ def _span(kernel: KernelFunction, X: FloatArray, gram: FloatArray) -> tuple[_Spa
 @dataclass(frozen=True, eq=False)
 class SpanGenie(Genie):
     span: _Span
-    linear: LogisticGenie
+    linear: GLMGenie
 
     def refit(self, X: Rows, train_weight: float) -> Refits:
         return self.linear.refit(self.span.coordinates(X), train_weight)

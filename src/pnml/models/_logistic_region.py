@@ -11,16 +11,17 @@ from sklearn.utils import check_scalar
 
 from pnml._core.arrays import FloatArray, Rows
 from pnml._core.region import RegionRefits
-from pnml._solvers.logistic.base_fit import BaseFit
-from pnml._solvers.logistic.rows import new_rows
-from pnml._solvers.logistic.softmax import with_reference
+from pnml._likelihoods.softmax import with_reference
+from pnml._solvers.glm.fit import Fit
+from pnml._solvers.glm.start import row_models
 from pnml._solvers.regions import information
 from pnml._solvers.regions.ellipsoid import covariance_with_reference, ellipsoid_suprema
 from pnml._solvers.regions.fisher import fisher_bound
 from pnml._solvers.regions.likelihood import likelihood_suprema
 from pnml._solvers.regions.suprema import Suprema, is_tight
 from pnml.models._base import Genie, Model, TrainingSet
-from pnml.models._logistic import Logistic, LogisticGenie
+from pnml.models._glm import GLMGenie
+from pnml.models._logistic import Logistic
 
 Shape = Literal["ball", "ellipsoid", "likelihood"]
 
@@ -143,7 +144,7 @@ class LogisticRegion(Model):
         if self.radius is not None and self.berry_esseen:
             raise ValueError("berry_esseen only helps to choose a radius. Give one or the other.")
 
-    def _radius(self, fit: BaseFit, training: TrainingSet) -> float:
+    def _radius(self, fit: Fit, training: TrainingSet) -> float:
         if self.radius is not None:
             return float(self.radius)
         n_rows = training.weights.sum()
@@ -164,7 +165,7 @@ class LogisticRegion(Model):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RegionGenie(Genie):
-    plain: LogisticGenie
+    plain: GLMGenie
     training: TrainingSet
     shape: Shape
     radius: float
@@ -175,7 +176,7 @@ class RegionGenie(Genie):
         suprema = self._suprema(X)
         return RegionRefits(
             suprema.upper,
-            is_tight(suprema.upper, suprema.lower, self.plain.tol),
+            is_tight(suprema.upper, suprema.lower, self.plain.solver.tol),
             gap=suprema.upper - suprema.lower,
             fisher_bound=fisher_bound(suprema),
             radius=np.full(len(X), self.radius),
@@ -183,7 +184,7 @@ class RegionGenie(Genie):
 
     def contains(self, coef: ArrayLike, intercept: ArrayLike = 0.0) -> bool:
         """Whether the region holds these parameters, laid out as in scikit-learn."""
-        centre = information.full_coefficients(self.plain.fit)
+        centre = np.column_stack(self.plain.coefficients())
         other = np.column_stack([np.atleast_2d(coef), np.broadcast_to(intercept, len(centre))])
         move = other - centre - (other.mean(axis=0) if len(centre) > 1 else 0.0)
         if self.shape == "ball":
@@ -208,22 +209,21 @@ class RegionGenie(Genie):
         return max(1, min(rows, min(memory, 2**24) // (64 * n_classes**3)))
 
     def _suprema(self, X: FloatArray) -> Suprema:
-        fit, tol = self.plain.fit, self.plain.tol
+        fit, tol = self.plain.fit, self.plain.solver.tol
         with np.errstate(all="ignore"):
             features, _ = fit.basis.features(X)
         if not max(np.abs(X).max(), np.abs(features).max()) < 1e100:
             raise ValueError("A row holds values too large to compute with. Check its units.")
+        logits: FloatArray = features @ fit.parameters.T
         if self.shape == "ball":
             # Two classes share one logit. More have a row of coefficients each.
             n_classes = len(self.training.classes)
             free = np.diag([0.0, 1.0]) if n_classes == 2 else np.eye(n_classes)
             spread = (np.vecdot(X, X) + self.fit_intercept)[:, None, None] * free
-            logits: FloatArray = features @ fit.parameters.T
         else:
-            rows = new_rows(fit, features)
-            if self.shape == "likelihood":
-                return likelihood_suprema(fit, rows, self.radius, tol=tol)
-            logits, spread = rows.logits, covariance_with_reference(rows.covariances)
+            spread = covariance_with_reference(row_models(fit, features).covariances)
+        if self.shape == "likelihood":
+            return likelihood_suprema(self.plain.solver, features, spread, self.radius)
         return ellipsoid_suprema(with_reference(logits).T, self.radius**2 * spread, tol=tol)
 
     def _training_logits(self, coefficients: FloatArray) -> FloatArray:

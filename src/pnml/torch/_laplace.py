@@ -10,8 +10,9 @@ import numpy as np
 
 from pnml._core.arrays import FloatArray
 from pnml._core.refits import Refits
-from pnml._solvers.logistic.base_fit import BaseFit, fit_logistic
-from pnml._solvers.logistic.rows import new_rows
+from pnml._likelihoods.softmax import Softmax
+from pnml._solvers.glm.fit import Fit, fit_glm
+from pnml._solvers.glm.start import row_models
 from pnml.models._base import Genie, TrainingSet
 from pnml.torch._kronecker import kronecker_genie
 from pnml.torch._shifts import by_newton
@@ -22,18 +23,20 @@ _MOST_FULL_PARAMETERS = 1500
 
 @dataclass(frozen=True, eq=False)
 class FullHessianGenie(Genie):
-    fit: BaseFit
+    fit: Fit
 
     def refit(self, X: FloatArray, train_weight: float) -> Refits:
-        models = new_rows(self.fit, self.fit.basis.features(X)[0])
-        shape = len(X), self.fit.objective.n_classes
+        features = self.fit.basis.features(X)[0]
+        shape = len(X), self.fit.likelihood.n_labels
         rows, labels = np.divmod(np.arange(shape[0] * shape[1]), shape[1])
-        covariances = models.covariances / train_weight
-        log_genie, converged = by_newton(models.logits, covariances, rows, labels)
+        covariances = row_models(self.fit, features).covariances / train_weight
+        log_genie, converged = by_newton(
+            features @ self.fit.parameters.T, covariances, rows, labels
+        )
         return Refits(log_genie.reshape(shape), converged.reshape(shape))
 
     def _rows_per_slice(self, memory: int) -> int:
-        row_bytes = 16 * self.fit.objective.n_classes * self.fit.parameters.size
+        row_bytes = 16 * self.fit.likelihood.n_labels * self.fit.parameters.size
         return max(1, min(memory, 2**25) // row_bytes)
 
 
@@ -49,7 +52,7 @@ def laplace_genie(training: TrainingSet, C: float, hessian: str) -> Genie:
     if hessian == "kronecker":
         return kronecker_genie(training, C)
     X = training.X.astype(np.float64)
-    fit = fit_logistic(X, training.y, training.weights, n_classes, C, True)
+    fit = fit_glm(Softmax(n_classes), X, training.y, training.weights, C=C)
     if not fit.is_exact:
         raise ValueError(
             f"The full Hessian of {n_classes} classes and {width} columns is too large to hold. "

@@ -10,7 +10,8 @@ import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._core.assessment import log_normaliser
-from pnml._solvers.logistic.row_problem import solve_row_problems
+from pnml._likelihoods.softmax import Softmax
+from pnml._solvers.glm.row_problem import solve_row_problems
 
 _TILE_CELLS = 2**16
 _MOST_STEPS = 80
@@ -112,8 +113,6 @@ def by_newton(
 
     Logits and covariances are relative to class 0.
     """
-    moved, size = logits[rows], logits.shape[1]
-    losses, solved = np.empty(len(rows)), np.empty(len(rows), dtype=bool)
-    weights, pulls, scratch = np.ones(len(rows)), 0 * moved, np.empty((size + 4, size + 1))
-    solve_row_problems(covariances, rows, labels, weights, moved, pulls, losses, solved, scratch)
-    return -losses, solved
+    softmax, weights = Softmax(logits.shape[1] + 1), np.ones(len(rows))
+    found = solve_row_problems(softmax, logits[rows], covariances, rows, labels, weights)
+    return -found.losses, found.solved

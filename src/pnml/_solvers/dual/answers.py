@@ -9,13 +9,13 @@ import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._core.refits import Refits
+from pnml._likelihoods.softmax import log_probabilities, of_labels
 from pnml._solvers.dual.batch import Batch, Pairs
 from pnml._solvers.dual.from_scratch import Row, refit_from_scratch
 from pnml._solvers.dual.goals import GenieGoal, LogitGoal, SetGoal, Sets
 from pnml._solvers.dual.iteration import iterate
 from pnml._solvers.dual.problem import DualProblem
 from pnml._solvers.dual.shared import Shared
-from pnml._solvers.logistic.softmax import log_probabilities, of_labels
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from pnml._core.arrays import FloatArray
+from pnml._likelihoods.softmax import log_probabilities
 from pnml._solvers.dual.problem import DualProblem
-from pnml._solvers.logistic.softmax import log_probabilities
 
 
 class InverseFactor:

@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
+from pnml._likelihoods.softmax import log_probabilities, loss_gradient
 from pnml._solvers.dual.batch import Batch, Pairs, Stack
 from pnml._solvers.dual.quadratic import RowOptimum, solve_rows
 from pnml._solvers.dual.shared import Shared
-from pnml._solvers.logistic.softmax import log_probabilities, loss_gradient
 
 _PASSES_IN_SINGLE = 8  # after these, rounding in the residuals could hide the progress
 _MOST_TRIALS = 12  # of one line search

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
+from pnml._likelihoods.softmax import log_odds_against
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.goals import TIE, Sets
 from pnml._solvers.dual.problem import DualFit, DualProblem
-from pnml._solvers.logistic.softmax import log_odds_against
 
 _ABSENT = -700.0  # the logit of a class without rows, whose true one is minus infinity
 

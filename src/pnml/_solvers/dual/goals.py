@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
+from pnml._likelihoods.softmax import log_odds_against
 from pnml._solvers.dual.batch import Batch, Pairs
 from pnml._solvers.dual.iteration import Estimates
 from pnml._solvers.dual.shared import Shared
-from pnml._solvers.logistic.softmax import log_odds_against
 
 _GAIN_SHARE = 0.004  # an error of this share of each label's gain keeps regret within 1%
 _NEGLIGIBLE_ERROR = 1e-6  # in log-odds

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
+from pnml._likelihoods.softmax import log_probabilities, loss_gradient, loss_hessian
 from pnml._solvers.dual.batch import Batch, Removal
 from pnml._solvers.dual.covariance import Covariance
 from pnml._solvers.dual.curvature import Curvature
 from pnml._solvers.dual.problem import DualProblem
-from pnml._solvers.logistic.softmax import log_probabilities, loss_gradient, loss_hessian
 
 
 class LeftOutGroups:

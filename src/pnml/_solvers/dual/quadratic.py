@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray
+from pnml._likelihoods.softmax import Softmax, log_probabilities
 from pnml._solvers.dual.batch import Pairs
-from pnml._solvers.logistic.row_problem import row_scratch, solve_row_problems
-from pnml._solvers.logistic.softmax import log_probabilities
+from pnml._solvers.glm.row_problem import RowProblems
 
 
 class RowOptimum(NamedTuple):
@@ -28,14 +28,10 @@ def solve_rows(
     found = RowOptimum(
         logits.copy(), pulls.copy(), np.empty(len(logits)), np.empty(len(logits), dtype=bool)
     )
-    solve_row_problems(
-        np.ascontiguousarray(covariances),
-        pairs.rows,
-        pairs.labels,
-        pairs.weights,
-        *found,
-        row_scratch(logits.shape[1]),
+    problems = RowProblems(
+        np.ascontiguousarray(covariances), pairs.rows, pairs.labels, pairs.weights, *found
     )
+    problems.solve(Softmax(logits.shape[1] + 1), np.arange(len(logits)))
     return found
 
 

@@ -25,8 +25,9 @@ class Pairs(NamedTuple):
 class Batch:
     """Some rows, the refits wanted for them, and how accurate those must be.
 
-    `features` are sparse if the training rows' are. `logits` are the rows' under the base fit, offsets included. `left_out` gives each row's
-    position among the training rows, if its own term is to be taken out of G.
+    `features` are sparse if the training rows' are. `logits` are the rows' under the base fit,
+    offsets included. `left_out` gives each row's position among the training rows, if its own term
+    is to be taken out of G.
 
     `tol` bounds the error in each genie. If finite, it also holds each row's regret to 1%, and
     needs positive weights. `logit_tol` bounds the error in the row's log-odds, and with

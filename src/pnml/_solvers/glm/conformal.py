@@ -48,7 +48,10 @@ def p_values(
         scores = likelihood.nonconformity(solution.logits, batch.pairs.labels)
         counts = backend.worse_rows(solution.moves, scores, slack, only_label[doubtful])
         least, most = np.minimum((counts.T + 1) / (totals[doubtful] + 1), 1.0)
-        least, most = least * solution.converged, np.where(solution.converged, most, found[doubtful])
+        least, most = (
+            least * solution.converged,
+            np.where(solution.converged, most, found[doubtful]),
+        )
         found[doubtful], unsure = most, least < most
         if significance is not None:
             level = np.broadcast_to(significance, likelihood.n_labels)[batch.pairs.labels]

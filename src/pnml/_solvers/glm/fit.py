@@ -56,7 +56,9 @@ class Fit:
         weights = self.objective.weights.copy()
         weights[positions] = 0.0
         objective = replace(self.objective, weights=weights)
-        guess = (lambda gradient: self.curvature.solve(gradient[None])[0]) if self.is_exact else None
+        guess = (
+            (lambda gradient: self.curvature.solve(gradient[None])[0]) if self.is_exact else None
+        )
         return _at(minimise(objective, self.parameters, solve=guess), self.basis, objective)
 
 
@@ -91,7 +93,7 @@ def fit_glm(
             penalty=penalty,
         )
         start = np.zeros(objective.shape)
-        return _at(minimise(objective, start, refuse_separation=C == np.inf), basis, objective)
+        return _at(minimise(objective, start, refuse_separation=np.inf == C), basis, objective)
 
 
 def _at(minimum: Minimum, basis: Basis, objective: Objective) -> Fit:

@@ -86,7 +86,7 @@ def solve_softmax(
                 others += term if k + 1 != label else 0.0
 
             # Line k of W S is p_k times how far line k of S lies from the mean line under p.
-            has_top, top = float(top >= 0), max(top, 0)
+            has_top, top = 1.0 if top >= 0 else 0.0, max(top, 0)
             for j in range(size):
                 system[mean, j] = -has_top * reference * covariances[row, top, j]
             for k in range(size):

@@ -41,11 +41,9 @@ class Solver:
         `groups` has a code from 0 up for each training row. A row is then given only the rows of
         other groups, which costs a warm refit of the base fit for each group of several rows.
         """
-        objective = self.fit.objective
-        features = objective.features[positions]
-        free = np.zeros(len(positions), dtype=bool)
         if groups is None:
-            return self._table(features, self.fit.logits[positions], free, positions, train_weight)
+            rows = self.fit.objective.features[positions], self.fit.logits[positions]
+            return self._table(*rows, np.zeros(len(positions), bool), positions, train_weight)
         refits = self._unfinished(len(positions))
         codes = np.where(np.bincount(groups)[groups[positions]] > 1, groups[positions], -1)
         for code in np.unique(codes):
@@ -53,10 +51,19 @@ class Solver:
             if code < 0:
                 _fill(refits, own, self.refit_left_out(positions[own], train_weight))
                 continue
-            rest = Solver(self.fit.without(np.flatnonzero(groups == code)), self.tol, self.device)
-            logits = rest.fit.logits[positions[own]]
-            _fill(refits, own, rest._table(features[own], logits, free[own], None, train_weight))
+            group = np.flatnonzero(groups == code)
+            _fill(refits, own, self.refit_group(positions[own], group, train_weight))
         return refits
+
+    def refit_group(self, positions: IntArray, group: IntArray, train_weight: float) -> Refits:
+        """`refit` for these training rows, given all but those at the positions `group`."""
+        rest = self.without(group)
+        rows = self.fit.objective.features[positions], rest.fit.logits[positions]
+        return rest._table(*rows, np.zeros(len(positions), dtype=bool), None, train_weight)
+
+    def without(self, positions: IntArray) -> "Solver":
+        """The solver of the fit in which these training rows have no weight."""
+        return Solver(self.fit.without(positions), self.tol, self.device)
 
     def conformal(
         self,
@@ -157,7 +164,9 @@ class Solver:
             centres = np.zeros((likelihood.n_labels, likelihood.n_logits))
             vague = 1e12 * np.eye(likelihood.n_logits)[None]
             refits.log_genie[free] = -solve_row_problems(likelihood, centres, vague, *pairs).losses
-        if free.any() and (fixed := free & (_lengths(features) == 0)).any():  # no parameter moves these logits
+        if (
+            free.any() and (fixed := free & (_lengths(features) == 0)).any()
+        ):  # no parameter moves these logits
             refits.log_genie[fixed] = likelihood.log_probabilities(logits[fixed])
         refits.converged[free] = True
         return refits

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import linalg
 
-from pnml._core.arrays import FloatArray, IntArray
-from pnml._solvers.logistic.base_fit import BaseFit
-from pnml._solvers.logistic.basis import DenseBasis
+from pnml._core.arrays import IntArray
+from pnml._solvers.glm.basis import DenseBasis
+from pnml._solvers.glm.fit import Fit
 
 
-def undetermined_columns(fit: BaseFit) -> IntArray:
+def undetermined_columns(fit: Fit) -> IntArray:
     """The columns whose coefficients an unpenalised fit leaves open."""
     basis = fit.basis
     assert isinstance(basis, DenseBasis)
@@ -18,7 +18,7 @@ def undetermined_columns(fit: BaseFit) -> IntArray:
     return np.flatnonzero(missed > 1e-9)
 
 
-def largest_variance(fit: BaseFit) -> float:
+def largest_variance(fit: Fit) -> float:
     """The inverse of the least eigenvalue of H, over the coefficients and intercepts.
 
     With three or more classes these are the full matrix, centred over the classes.
@@ -31,23 +31,13 @@ def largest_variance(fit: BaseFit) -> float:
         # Off the span of the training rows, the penalty is the only curvature. The loosest such
         # direction is that of the mean row, as the intercept must then move to make up for it.
         assert basis.span is not None
-        beyond = basis.offset - basis.span @ (basis.offset @ basis.span)
+        beyond = basis.centre - basis.span @ (basis.centre @ basis.span)
         length = np.linalg.norm(beyond)
         direction = np.append(beyond / (length or 1.0), -length)
         to_columns[basis.whitening.shape[1]] = np.sqrt(basis.C) * direction
-    to_contrasts = np.linalg.cholesky(np.eye(n_logits) - objective.coupling)
+    to_contrasts = np.linalg.cholesky(objective.logit_penalty)
     axes = np.kron(to_contrasts.T, np.linalg.qr(to_columns.T, mode="r"))
     solved = fit.curvature.solve(axes.reshape(-1, n_logits, width)).reshape(axes.shape)
     top = len(axes) - 1
     variance = float(linalg.eigvalsh(solved @ axes.T, subset_by_index=[top, top])[0])
     return max(variance, basis.C) if basis.has_outside else variance
-
-
-def full_coefficients(fit: BaseFit) -> FloatArray:
-    """The fit as scikit-learn lays it out, with the intercepts as a last column."""
-    relative = np.column_stack(fit.coefficients())
-    if len(relative) == 1:
-        return relative
-    full = np.vstack([np.zeros(relative.shape[1]), relative])
-    centred: FloatArray = full - full.mean(axis=0)
-    return centred

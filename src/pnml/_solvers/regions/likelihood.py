@@ -8,15 +8,16 @@ pair's weight stops when the two meet.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
-from pnml._solvers.logistic.base_fit import BaseFit
-from pnml._solvers.logistic.rows import RowModels
-from pnml._solvers.logistic.softmax import with_reference
-from pnml._solvers.logistic.solver import Pairs, solve_pairs
-from pnml._solvers.regions.ellipsoid import covariance_with_reference, ellipsoid_suprema
+from pnml._likelihoods.softmax import with_reference
+from pnml._solvers.glm.batch import Batch, Pairs
+from pnml._solvers.glm.fit import Fit
+from pnml._solvers.glm.solver import Solver
+from pnml._solvers.regions.ellipsoid import ellipsoid_suprema
 from pnml._solvers.regions.suprema import Suprema, is_tight, log_probability, rival_odds
 
 _MAX_SOLVES = 40
@@ -36,16 +37,23 @@ class _Side:
         self.log_weight[pairs], self.rise[pairs], self.logits[pairs] = values
 
 
-def likelihood_suprema(fit: BaseFit, rows: RowModels, slack: float, *, tol: float) -> Suprema:
-    """Bracket each label's largest log-probability where G is within `slack` of its minimum."""
-    shape = len(rows.logits), fit.objective.n_classes
+def likelihood_suprema(
+    solver: Solver, features: FloatArray, covariances: FloatArray, slack: float
+) -> Suprema:
+    """Bracket each label's largest log-probability where G is within `slack` of its minimum.
+
+    `covariances` are those of each row's K logits.
+    """
+    fit, tol = solver.fit, solver.tol
+    shape, base = (len(features), fit.likelihood.n_labels), features @ fit.parameters.T
+    batch = partial(Batch, features=features, logits=base, distance=_DISTANCE, keep_moves=True)
     owners, labels = np.divmod(np.arange(shape[0] * shape[1]), shape[1])
-    plain = with_reference(rows.logits).T
+    plain = with_reference(base).T
     inside = _Side(np.full(len(labels), -np.inf), np.zeros(len(labels)), plain[owners])
     outside = _Side(np.full(len(labels), np.inf), np.full(len(labels), np.inf), plain[owners])
 
     # The first weights are those that would be right if G were quadratic.
-    covariance = 2 * slack * covariance_with_reference(rows.covariances)
+    covariance = 2 * slack * covariances
     start = ellipsoid_suprema(plain, covariance, tol=1e-3).logits.reshape(len(labels), -1)
     plain_odds, start_odds = rival_odds(inside.logits, labels), rival_odds(start, labels)
     fixed = ~np.asarray(covariance.any(axis=(1, 2)))[owners]
@@ -68,12 +76,13 @@ def likelihood_suprema(fit: BaseFit, rows: RowModels, slack: float, *, tol: floa
         if not len(active):
             break
         pairs = Pairs(owners[active], labels[active], np.exp(log_weight[active]))
-        solution = solve_pairs(fit, rows, pairs, distance=_DISTANCE, keep_moves=True)
+        solution = solver.solve(batch(pairs=pairs))
+        assert solution.moves is not None
         # An unfinished refit proves nothing, so its pair keeps the bracket that it had.
         failed[active] = ~solution.converged
         active, logits = active[solution.converged], solution.logits[solution.converged]
         logits, tried = with_reference(logits).T, log_weight[active]
-        rise = np.maximum(fit.objective_increase(solution.moves[solution.converged]), 1e-300)
+        rise = np.maximum(_rises(fit, solution.moves[solution.converged]), 1e-300)
         for side, mask in (inside, rise <= slack), (outside, rise > slack):
             side.record(active[mask], tried[mask], rise[mask], logits[mask])
 
@@ -96,6 +105,13 @@ def likelihood_suprema(fit: BaseFit, rows: RowModels, slack: float, *, tol: floa
             outside.log_weight[active],
         )
     return bracket()
+
+
+def _rises(fit: Fit, moves: FloatArray) -> FloatArray:
+    """How far each move raises G above its minimum."""
+    objective, moved = fit.objective, fit.parameters + moves.reshape(-1, *fit.parameters.shape)
+    values = [objective.value(parameters, objective.logits(parameters)) for parameters in moved]
+    return np.array(values) - objective.value(fit.parameters, fit.logits)
 
 
 def _log_weight(log_pull: FloatArray, odds: FloatArray, tol: float) -> FloatArray:

@@ -54,7 +54,9 @@ class CpuBackend(Backend):
         solution = line.refit(batch) if line else batch.unsolved(size)
         if len(waiting := np.flatnonzero(~solution.converged)):
             rest = batch.only(waiting)
-            solution.record(waiting, self._from_start(replace(rest, features=rest.features.toarray())))
+            solution.record(
+                waiting, self._from_start(replace(rest, features=rest.features.toarray()))
+            )
         return solution
 
     def _from_start(self, batch: Batch) -> Solution:
@@ -99,7 +101,9 @@ class CpuBackend(Backend):
         if fit.is_exact and isinstance(quickest, SoftmaxPasses) and self._work > _LINE_WORK:
             routes.append(Line(fit, quickest, typical_fourth_moment(fit)))
         if quickest is not self.double:
-            routes.append(self._bfgs(quickest, np.float32 if size > _SHORT_ITERATE else np.float64, 30))
+            routes.append(
+                self._bfgs(quickest, np.float32 if size > _SHORT_ITERATE else np.float64, 30)
+            )
         # Newton takes over once it is the cheaper. Without H there is nothing to take over.
         routes.append(self._bfgs(self.double, np.float64, 54 + size // 4 if fit.is_exact else 2000))
         return routes

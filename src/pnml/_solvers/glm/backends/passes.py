@@ -81,7 +81,9 @@ class Passes:
         for pairs, tile, shifts, _ in self._shifts(moves):
             found = self._likelihood.nonconformity(*_flat(shifts, tile)).reshape(len(shifts), 1, -1)
             wanted = only_label[pairs, None, None]
-            counted = (found >= thresholds[pairs, :, None]) & ((wanted < 0) | (wanted == tile.labels))
+            counted = (found >= thresholds[pairs, :, None]) & (
+                (wanted < 0) | (wanted == tile.labels)
+            )
             totals[pairs] += counted @ tile.weights
         return totals
 

@@ -119,7 +119,13 @@ def add_remainders(
     The higher moments are allowed for by raising B with the row's longest shift.
     """
     real = shifts.dtype.type
-    mean, second, third, fourth, longest = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    mean, second, third, fourth, longest = (
+        scratch[0],
+        scratch[1],
+        scratch[2],
+        scratch[3],
+        scratch[4],
+    )
     for pair in range(len(shifts)):
         for t in range(len(weights)):
             mean[t] = 0
@@ -144,7 +150,7 @@ def add_remainders(
             square = second[t] * second[t]
             along += weights[t] * (real(3) * (third[t] - square) + fourth[t])
             bound += weights[t] * (fourth[t] - square) * (real(1) + longest[t])
-            n_long += real(longest[t] > real(_LONGEST_SHIFT**2))
+            n_long += real(1) if longest[t] > real(_LONGEST_SHIFT**2) else real(0)
         totals[pair, 0] += along / 6
         totals[pair, 1] += bound / 4
         totals[pair, 2] += n_long

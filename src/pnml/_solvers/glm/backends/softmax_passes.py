@@ -29,7 +29,9 @@ class SoftmaxPasses(Passes):
         totals = np.zeros((len(moves), 2))
         for pairs, tile, shifts, scratch in self._shifts(moves):
             of_pairs = thresholds[pairs], only_label[pairs], totals[pairs]
-            kernels.add_worse_rows(shifts, tile.logits, tile.labels, tile.weights, *of_pairs, scratch)
+            kernels.add_worse_rows(
+                shifts, tile.logits, tile.labels, tile.weights, *of_pairs, scratch
+            )
         return totals
 
     def _base(self, fit: Fit) -> tuple[FloatArray, FloatArray]:

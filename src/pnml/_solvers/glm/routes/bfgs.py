@@ -11,7 +11,13 @@ from pnml._solvers.glm.backends.sparse_product import LANES
 from pnml._solvers.glm.batch import Solution
 from pnml._solvers.glm.fit import Fit
 from pnml._solvers.glm.routes.base import Work
-from pnml._solvers.glm.routes.bfgs_kernels import History, Iterates, take_in, take_steps, to_residuals
+from pnml._solvers.glm.routes.bfgs_kernels import (
+    History,
+    Iterates,
+    take_in,
+    take_steps,
+    to_residuals,
+)
 from pnml._solvers.glm.routes.stopping import MOST_SAFETY, Progress, judge
 from pnml._solvers.glm.row_problem import PRECISE, RowProblems
 
@@ -57,11 +63,17 @@ class Bfgs:
             # The genie's slope in H-norm, as in `stopping`.
             squared = np.minimum(genie * start.squared_duals[pairs] / weights, 1 - genie)
             errors = 2 * self.noise * np.sqrt(squared * genie / weights)
-            suited = ~(errors > targets.allowed(pairs)) & (2 * self.noise <= targets.distance[pairs])
+            suited = ~(errors > targets.allowed(pairs)) & (
+                2 * self.noise <= targets.distance[pairs]
+            )
             if self.dtype is np.float32:  # the move of a far row is a sum of large terms
                 scale = np.maximum(targets.standard_errors[pairs], 1.0)
-                rounding = _SINGLE_ROUNDING * np.maximum(scale * np.abs(start.duals[pairs]).max(1), 1)
-                suited &= (rounding * scale <= targets.tol) & (10 * rounding <= targets.distance[pairs])
+                rounding = _SINGLE_ROUNDING * np.maximum(
+                    scale * np.abs(start.duals[pairs]).max(1), 1
+                )
+                suited &= (rounding * scale <= targets.tol) & (
+                    10 * rounding <= targets.distance[pairs]
+                )
         return suited
 
     def _iterate(
@@ -74,11 +86,15 @@ class Bfgs:
         active, n_entries = np.arange(len(pairs)), 0
         scratch = np.empty(width, self.dtype), np.empty(n_logits)
         # The row problem need be no more exact than the refit that it is a step of.
-        last_step = max(np.sqrt(min(work.batch.tol, work.targets.distance[pairs].min(), 1e-4)) / 4, PRECISE)
+        last_step = max(
+            np.sqrt(min(work.batch.tol, work.targets.distance[pairs].min(), 1e-4)) / 4, PRECISE
+        )
         for _ in range(self.most_passes):
             moves = state.moves.take(active, 0).reshape(-1, n_logits, width)
             residuals = self.passes.gradients(moves).astype(self.dtype, copy=False)
-            duals = state.duals if work.batch.left_out is None else self._with_own(work, state, active)
+            duals = (
+                state.duals if work.batch.left_out is None else self._with_own(work, state, active)
+            )
             to_residuals(
                 active, residuals, moves, duals, state.rows, features, penalty,
                 likelihood._coupling, scratch[0],
@@ -90,11 +106,16 @@ class Bfgs:
                 if 2 * history.vectors.nbytes <= _MOST_HISTORY_BYTES:
                     history = history.doubled()
                 else:  # start again from H
-                    proposal.covariances[:], state.newest[:], state.curvatures[:] = covariances, -1, 0
+                    proposal.covariances[:], state.newest[:], state.curvatures[:] = (
+                        covariances,
+                        -1,
+                        0,
+                    )
                     n_entries = 0
             take_in(
-                active, residuals, directions, state, history, n_entries, features, influence,
-                own_hessians, proposal.covariances, proposal.logits, progress.norms, scratch[1],
+                active, residuals, directions, state, history, n_entries, self.noise, features,
+                influence, own_hessians, proposal.covariances, proposal.logits, progress.norms,
+                scratch[1],
             )  # fmt: skip
             n_entries += len(active)
             proposal.solve(likelihood, active, last_step)

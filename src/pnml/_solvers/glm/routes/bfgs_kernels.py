@@ -54,7 +54,9 @@ class History(NamedTuple):
     @classmethod
     def empty(cls, size: int, state: Iterates) -> "History":
         vectors = np.empty((size, 2, state.moves.shape[1]), state.moves.dtype)
-        return cls(vectors, np.empty((size, 2 + 2 * state.logits.shape[1])), np.empty(size, np.intp))
+        return cls(
+            vectors, np.empty((size, 2 + 2 * state.logits.shape[1])), np.empty(size, np.intp)
+        )
 
     def doubled(self) -> "History":
         grown = History(*(np.empty((2 * len(old), *old.shape[1:]), old.dtype) for old in self))
@@ -114,6 +116,7 @@ def take_in(
     state: Iterates,
     history: History,
     first_entry: int,
+    noise: float,
     features: FloatArray,
     influence: FloatArray,
     own_hessians: FloatArray,
@@ -125,7 +128,8 @@ def take_in(
     """Update each B, and turn each direction from inverse(H) residual to inverse(B) residual.
 
     `covariances` and `centres` become those of the next row problem. `norms` gets the residual's
-    norm, or -1 for a pair whose step overshot and was cut back.
+    norm, or -1 for a pair whose step overshot and was cut back. A step that is shorter than
+    `noise` says nothing about G.
     """
     size, width = len(shift), features.shape[1]
     vectors, factors, logit_steps = history.vectors, history.factors, state.logit_steps
@@ -135,7 +139,7 @@ def take_in(
         step, row_features, length = state.steps[pair], features[row], state.lengths[pair]
         along, expected = _dot(step, residual), length * state.curvatures[pair]
         secant = along + expected  # s'y
-        if secant > _OVERSHOOT * expected > 0:
+        if expected > noise**2 and secant > _OVERSHOOT * expected:
             kept = max(expected / secant, 0.1)
             _add(state.moves[pair], kept - 1, step)
             _add(step, kept - 1, step)
@@ -162,7 +166,7 @@ def take_in(
             on_image = _dot(vectors[entry, 1], residual)
             _add_update(direction, history, entry, on_step, on_image)
             entry = history.earlier[entry]
-        if secant > 1e-8 * expected > 0:
+        if expected > noise**2 and secant > 1e-8 * expected:
             entry, stretch = first_entry + slot, step.dtype.type(1 / length)
             history.earlier[entry], state.newest[pair] = state.newest[pair], entry
             image = vectors[entry, 1]

@@ -49,7 +49,8 @@ class ConjugateGradients:
     def __init__(self, hessian: SparseHessian, rows: sparse.csr_array, keep_vectors: bool) -> None:
         self._hessian, (n_rows, width), real = hessian, rows.shape, hessian.tail.dtype
         self._residuals, self._directions, self._images, self._step_shifts, self.shifts = (
-            empty_table(length, n_rows, real) for length in [width] * 3 + [len(hessian.curvatures)] * 2
+            empty_table(length, n_rows, real)
+            for length in [width] * 3 + [len(hessian.curvatures)] * 2
         )
         entries, lanes = rows.tocoo(), self.shifts.shape[1]
         self._residuals[:] = -hessian.mean[:, None].astype(real)
@@ -58,14 +59,20 @@ class ConjugateGradients:
         self.variances, self.errors = np.full(lanes, hessian.intercept_variance), np.zeros(lanes)
         self._vectors = np.zeros(self._residuals.shape) if keep_vectors else None
         self._sizes: FloatArray | None = None
-        self._tail_sizes = np.einsum("dl,dl,d->l", *[self._residuals] * 2, hessian.tail, dtype=float)
+        self._tail_sizes = np.einsum(
+            "dl,dl,d->l", *[self._residuals] * 2, hessian.tail, dtype=float
+        )
 
     def step(self) -> None:
         hessian, shifts, real = self._hessian, self._step_shifts, self.shifts.dtype
         leading = self._residuals[: len(hessian.head)]
         steered = hessian.head @ leading
         sizes = self._tail_sizes + np.einsum("dl,dl->l", leading, steered) + 1e-100
-        kept = np.zeros(len(sizes), real) if self._sizes is None else (sizes / self._sizes).astype(real)
+        kept = (
+            np.zeros(len(sizes), real)
+            if self._sizes is None
+            else (sizes / self._sizes).astype(real)
+        )
         sums, self._sizes = np.zeros((3, len(sizes))), sizes
         _turn(self._directions, kept, self._residuals, steered, hessian.tail, sums[0])
 
@@ -89,7 +96,9 @@ class ConjugateGradients:
         assert self._vectors is not None
         vectors, hessian = self._vectors.T.copy(), self._hessian
         if hessian.intercept_variance:
-            vectors[:, -1] += (hessian.intercept_variance - vectors @ hessian.mean) / hessian.mean[-1]
+            vectors[:, -1] += (hessian.intercept_variance - vectors @ hessian.mean) / hessian.mean[
+                -1
+            ]
         return vectors
 
 
@@ -102,7 +111,7 @@ def _turn(
     tail: FloatArray,
     squares: FloatArray,
 ) -> None:
-    """Make each direction the preconditioned residual plus `kept` of itself, and sum its squares."""
+    """Make each direction the preconditioned residual plus `kept` of itself. Sum its squares."""
     zero, one = tail.dtype.type(0), tail.dtype.type(1)
     for d in range(len(tail)):
         source, scale = (steered, one) if d < len(steered) else (residuals, tail[d])

@@ -64,7 +64,9 @@ class Line:
         settled = pairs[near]
         refits.logits[settled] += (shifts * ((bound - along) / squared_moves)[:, None])[near]
         refits.solve(self.fit.likelihood, settled)
-        work.solution.record(settled, Solution(refits.logits[settled], refits.solved[settled], None))
+        work.solution.record(
+            settled, Solution(refits.logits[settled], refits.solved[settled], None)
+        )
 
     def _own_gradient(
         self, work: Work, pairs: IntArray, shifts: FloatArray

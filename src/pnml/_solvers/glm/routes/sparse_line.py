@@ -71,7 +71,9 @@ class SparseLine:
         if not batch.keep_moves:
             return Solution(logits, near, None)
         rows = batch.pairs.rows
-        return Solution(logits, near, (duals * lines.scales[rows])[:, None] * search.vectors()[rows])
+        return Solution(
+            logits, near, (duals * lines.scales[rows])[:, None] * search.vectors()[rows]
+        )
 
     def _lines(self, batch: Batch, search: ConjugateGradients) -> _Lines:
         n_rows, objective = len(batch.logits), self._fit.objective
@@ -88,9 +90,13 @@ class SparseLine:
         shifts[np.arange(n_rows), own] = 0
         gradients = objective.likelihood.gradient(batch.logits, objective.labels[own])[:, 0]
         errors = errors * np.sqrt(scales * most)
-        return _Lines(shifts, variances * scales, errors, objective.weights[own] * gradients, scales)
+        return _Lines(
+            shifts, variances * scales, errors, objective.weights[own] * gradients, scales
+        )
 
-    def _try(self, batch: Batch, lines: _Lines) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray]:
+    def _try(
+        self, batch: Batch, lines: _Lines
+    ) -> tuple[FloatArray, FloatArray, BoolArray, BoolArray]:
         """Each pair's logit and dual, whether it is near enough, and whether it could be."""
         hessian, likelihood, rows = self._hessian, self._fit.likelihood, batch.pairs.rows
         # The true variance lies between the estimate and the estimate plus m^2.

@@ -5,7 +5,8 @@ import pytest
 from scipy import sparse
 
 from pnml import PNMLClassifier
-from pnml._solvers.logistic import base_fit, basis, curvature, solver
+from pnml._solvers.glm import basis, curvature
+from pnml._solvers.glm.backends import cpu
 from pnml.models import Logistic
 from tests import logistic_oracle as oracle
 
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Regret is saturated")
 @pytest.fixture(autouse=True)
 def stay_sparse(monkeypatch):
     monkeypatch.setattr(basis, "_DENSE_CELLS", 0)
-    monkeypatch.setattr(base_fit, "_SINGLE_PRECISION_WORK", 0)
+    monkeypatch.setattr(cpu, "_SINGLE_PRECISION_WORK", 0)
     monkeypatch.setattr(curvature, "_LEADING_COLUMNS", 10)
 
 
@@ -48,8 +49,8 @@ def test_every_kind_of_problem_equals_refits(seed):
         np.testing.assert_allclose(np.log(found.sum(axis=1)), regret, rtol=0.01, atol=1e-9)
 
 
-def test_the_lines_alone_settle_a_well_penalised_problem(monkeypatch):
-    monkeypatch.setattr(solver, "_stages", lambda *_: [])
+def test_the_lines_alone_settle_a_well_penalised_problem(only_routes):
+    only_routes()
     X, y, new = documents(np.random.default_rng(0), 400)
     classifier = PNMLClassifier(Logistic(0.1)).fit(sparse.csr_array(X), y)
     found, left_out = classifier.assess(sparse.csr_array(new)), classifier.assess_loo()

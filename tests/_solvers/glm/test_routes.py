@@ -7,8 +7,11 @@ from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 
 from pnml import PNMLClassifier
-from pnml._solvers.logistic import base_fit, basis, correction, curvature, solver
-from pnml._solvers.logistic.passes import Passes
+from pnml._solvers.glm import basis, curvature
+from pnml._solvers.glm.backends import cpu
+from pnml._solvers.glm.routes import bfgs
+from pnml._solvers.glm.routes.line import Line
+from pnml._solvers.glm.routes.proof import Proof
 from pnml.models import Logistic
 from tests import logistic_oracle as oracle
 
@@ -33,9 +36,9 @@ def blobs(n_rows, width, n_classes):
 
 @pytest.mark.parametrize("seed", range(60, 90))
 def test_single_precision(seed, monkeypatch):
-    monkeypatch.setattr(base_fit, "_SINGLE_PRECISION_WORK", 0)
+    monkeypatch.setattr(cpu, "_SINGLE_PRECISION_WORK", 0)
     if seed % 2:
-        monkeypatch.setattr(solver, "_SHORT_ITERATE", 0)
+        monkeypatch.setattr(cpu, "_SHORT_ITERATE", 0)
     X, y, new, options = oracle.awkward_problem(seed)
     with np.errstate(all="ignore"):
         assert_exact(X, y, new, C=options["C"])
@@ -70,31 +73,54 @@ def test_wide_rows_are_reduced_to_their_span():
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_newton_takes_over_from_the_passes(n_classes, monkeypatch):
-    monkeypatch.setattr(solver, "_stages", lambda *_: [])
+def test_newton_takes_over_from_the_passes(n_classes, only_routes):
+    only_routes(newton=True)
     assert_exact(*blobs(40, 8, n_classes), C=10.0)
 
 
-def test_a_full_history_starts_again(monkeypatch):
-    monkeypatch.setattr(correction, "first_depth", lambda _: 2)
-    monkeypatch.setattr(correction, "_MOST_HISTORY_BYTES", 0)
-    monkeypatch.delattr(solver, "_newton_refit")
+def test_a_full_history_starts_again(monkeypatch, only_routes):
+    monkeypatch.setattr(bfgs, "_FIRST_DEPTH", 2)
+    monkeypatch.setattr(bfgs, "_MOST_HISTORY_BYTES", 0)
+    only_routes(bfgs.Bfgs)
     assert_exact(*blobs(60, 8, 3))
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_proof_skips_every_pass_on_many_rows(n_classes, monkeypatch):
+def test_the_proof_skips_every_pass_on_many_rows(n_classes, only_routes):
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (20_003, 2))
     y = (X @ rng.standard_normal((2, n_classes)) + rng.gumbel(size=(len(X), n_classes))).argmax(1)
-    monkeypatch.delattr(Passes, "gradients")
+    only_routes(Proof)
     genie = PNMLClassifier().fit(X[3:], y[3:]).assess(X[:3]).genie
     np.testing.assert_allclose(genie, oracle.genie(X[3:], y[3:], X[:3], C=1.0), atol=1e-6, rtol=0)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("n_classes", "width"), [(2, 1), (2, 15), (3, 2), (6, 4)])
+@pytest.mark.parametrize("route", [Proof, Line])
+def test_what_a_route_without_passes_settles_is_within_tol(
+    route, n_classes, width, monkeypatch, only_routes
+):
+    """`tol` runs through the range in which the route goes from settling none to settling all."""
+    monkeypatch.setattr(cpu, "_LINE_WORK", 0)
+    only_routes(route)
+    rng = np.random.default_rng(width)
+    X = rng.standard_normal((1504, width))
+    X[:, 0] = rng.random(1504) < 0.1
+    y = (X @ rng.normal(0, 0.2, (width, n_classes)) + rng.gumbel(size=(1504, n_classes))).argmax(1)
+    expected, n_settled = oracle.genie(X[4:], y[4:], X[:4], C=1.0), []
+    for tol in 10.0 ** np.arange(-12, -2.5, 0.5):
+        found = PNMLClassifier(Logistic(tol=tol)).fit(X[4:], y[4:]).assess(X[:4])
+        assert (np.abs(found.genie - expected)[found.converged] <= tol).all()
+        n_settled.append(found.converged.sum())
+    assert n_settled[0] < n_settled[-1]
+
+
 def test_unfinished_pairs_are_reported_once(monkeypatch):
     monkeypatch.setattr(curvature, "_MOST_EXACT_PARAMETERS", 0)
-    monkeypatch.setattr(solver, "_stages", lambda fit, *_: [(fit.double, np.float64, 1, True)])
+    monkeypatch.setattr(
+        cpu.CpuBackend, "_routes", lambda own: [own._bfgs(own.double, np.float64, 1)]
+    )
     X, y, new = blobs(40, 8, 3)
     with pytest.warns(ConvergenceWarning) as caught:
         found = PNMLClassifier().fit(X, y).assess(new)
