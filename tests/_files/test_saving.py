@@ -245,7 +245,7 @@ def test_no_changed_byte_changes_an_answer(saved):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda h: h.update(format=2, estimator="anything"), "format 2"),
+        (lambda h: h.update(format=3, estimator="anything"), "format 3"),
         (lambda h: state_of(h).update(y={"$tensor": []}), "'tensor'"),
         (lambda h: state_of(h).update(model={"$model": ["Spline", {}]}), "'Spline'"),
         (lambda h: state_of(h)["model"]["$model"][1].update(l1_ratio=0.5), "'l1_ratio'"),
