@@ -31,14 +31,17 @@ def possible_labels(
 ) -> BoolArray:
     """The labels between which each row is in doubt. A row with more than one is ambiguous.
 
-    They are those that would be predicted somewhere within `proba_interval`. Without a threshold
-    the question is which label is true, so the labels in the row's set count too. With one it is
-    what to do, and a rare label may be worth predicting though it is surely the less likely.
+    With a threshold the question is what to do, and they are the labels that would be predicted
+    somewhere within `proba_interval`. Without one it is which label is true. The labels in the set
+    then count too, and a label that is as probable as `confidence_level` has no other rivals.
     """
     ends = found.proba_interval(confidence_level)
-    rule = decision or Decision(np.full(len(found.classes), np.nan))
-    possible = rule.possible(ends[..., 0], ends[..., 1])
-    return possible if decision else possible | found.sets
+    if decision is not None:
+        return decision.possible(ends[..., 0], ends[..., 1])
+    rivals = ends[..., 1] >= ends[..., 0].max(axis=1, keepdims=True)
+    is_sure = found.proba.max(axis=1, keepdims=True) >= confidence_level
+    possible: BoolArray = found.sets | (rivals & ~is_sure)
+    return possible
 
 
 def judged(found: Any, unfamiliar: LabelArray, possible: BoolArray | None) -> Any:

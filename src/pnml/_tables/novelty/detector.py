@@ -105,5 +105,5 @@ class Detector:
             "distance": Sign(reshaped, sources, distance),
             "flag residual": Sign(reshaped[:, ~graded], sources[~graded]),
             "rarity": Sign(frequencies.rarity(cells) * ~hidden[:, counted], counted),
-            "gaps": Sign(gaps, numeric, gaps.sum(axis=1)),
+            "gaps": Sign(gaps, numeric, frequencies.odds_of_gaps(gaps)),
         }

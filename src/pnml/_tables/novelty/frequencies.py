@@ -32,6 +32,8 @@ class Frequencies:
     flagged_columns: IntArray
     flagged_levels: IntArray
     tolerance: float = 1e-7  # a constant that went through float32 has not changed
+    gap_power: float = 0.25
+    most_gap_nats: float = 300.0
 
     @classmethod
     def fit(cls, cells: Cells, weights: FloatArray, varies: BoolArray) -> Self:
@@ -80,6 +82,12 @@ class Frequencies:
         gaps = np.isnan(cells.amounts[:, self.flagged_gaps])
         levels = cells.codes[:, self.flagged_columns] == self.flagged_levels
         return np.hstack([gaps, levels], dtype=np.float64)
+
+    def odds_of_gaps(self, surprises: FloatArray) -> FloatArray:
+        """A root of the odds against each row's gaps, which spreads as the other signs do."""
+        nats = surprises.sum(axis=1).clip(max=self.most_gap_nats)
+        odds: FloatArray = np.expm1(self.gap_power * nats)
+        return odds
 
     def rarity(self, cells: Cells) -> FloatArray:
         """The surprise of each cell of the constant columns, and then of the categorical ones."""
