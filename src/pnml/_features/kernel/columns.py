@@ -12,11 +12,11 @@ from pnml._features.layout import UNSEEN, Cells
 from pnml._features.ramps import Ramps
 
 _MOST_LEVELS = 100  # of one column. Rarer levels get no flag.
-_MOST_RAMPS, _RAMPS_IN_ALL = 12, 6000  # of one column, and of a wide table
+_MOST_RAMPS, _RAMPS_IN_ALL = 16, 4000  # of one column, and of a wide table
 _SAMPLED_ROWS = 4000
 _SAME = 1e-12  # values that agree to this share of their size differ by rounding only
 # How many ranges beyond the training range a value is followed, by curves and by straight lines.
-_CURVED_REACH, _STRAIGHT_REACH = 1.0, 1e6
+_CURVED_REACH, _STRAIGHT_REACH = 0.5, 1e6
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -10,10 +10,11 @@ from pnml._features.kernel.likelihood import Variances
 # The median of each log-normal prior, and the standard deviation of its logarithm. A relevance
 # for each column follows these, with 1 for both.
 _PRIORS = {
-    "straight": (0.02, 3.0),
+    "straight": (0.003, 3.0),
     "ramps": (0.1, 1.5),
     "tamed": (0.1, 1.5),
-    "roughness": (0.25, 1.0),
+    "distance in ramps": (0.04, 1.5),
+    "distance in tamed": (0.25, 1.0),
     "joint": (0.3, 1.5),
     "group": (0.3, 2.0),
     "noise": (0.3, 2.0),
@@ -41,15 +42,15 @@ class Hyperparameters:
         parts = np.array([straight + flags, ramps + _FLAG_AMONG_RAMPS * flags, tamed + flags])
         totals = parts @ self._feature_variances
         self._parts = parts / np.where(totals > 0, totals, 1.0)[:, None]
-        self._joint = slice(sum(columns.block_sizes[:2]), None)
+        self._joint = slice(columns.n_graded, None)
 
     def variances(self, coordinates: FloatArray) -> Variances:
         values = self._values(coordinates)
-        amplitudes, (roughness, joint, group, noise) = values[:3], values[3 : len(_PRIORS)]
+        joint, group, noise = values[5 : len(_PRIORS)]
         relevances = values[len(_PRIORS) :][self._sources]
         return Variances(
-            weights=amplitudes @ self._parts * relevances,
-            joint_weights=(roughness * self._parts[2] * relevances)[self._joint],
+            weights=values[:3] @ self._parts * relevances,
+            joint_weights=(values[3:5] @ self._parts[1:] * relevances)[self._joint],
             joint_variance=float(joint),
             group_variance=float(group * self._has_groups),
             noise=float(noise + _LEAST_NOISE),
@@ -59,11 +60,12 @@ class Hyperparameters:
         """The chain rule, from the slopes along the variances to those along the coordinates."""
         values, at = self._values(coordinates), self.variances(coordinates)
         relevances = values[len(_PRIORS) :][self._sources]
-        by_feature, by_joint = slopes.weights * at.weights, slopes.joint_weights * at.joint_weights
-        by_feature[self._joint] += by_joint
+        by_feature = slopes.weights * at.weights
+        by_feature[self._joint] += slopes.joint_weights * at.joint_weights
+        along_joint = slopes.joint_weights * relevances[self._joint]
         by_logarithm: FloatArray = np.r_[
             values[:3] * (self._parts @ (slopes.weights * relevances)),
-            by_joint.sum(),
+            values[3:5] * (self._parts[1:, self._joint] @ along_joint),
             slopes.joint_variance * at.joint_variance,
             slopes.group_variance * at.group_variance,
             slopes.noise * (at.noise - _LEAST_NOISE),
