@@ -2,6 +2,7 @@ from . import models as models
 from . import plot as plot
 from . import theory as theory
 from . import torch as torch
+from ._checks.evaluate import evaluate as evaluate
 from ._core.assessment import Assessment as Assessment
 from ._core.exceptions import ColumnWarning as ColumnWarning
 from ._core.exceptions import CoverageWarning as CoverageWarning

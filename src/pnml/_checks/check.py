@@ -1,188 +1,122 @@
 """Whether to trust a table estimator on one training table."""
 
 import warnings
-from collections.abc import Iterator
-from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
-from pnml._checks.comparison import compare
-from pnml._checks.findings import Finding, TableCheck, listed
+from pnml._checks import learning_curve
+from pnml._checks.answers import positive_class
+from pnml._checks.codes import code_findings
+from pnml._checks.columns import column_findings, describe_columns
+from pnml._checks.coverage import badly_covered, coverage_findings, subgroup_findings, subgroups_of
+from pnml._checks.cross_validation import CrossValidation
+from pnml._checks.finding import Finding, worst_first
+from pnml._checks.grave import TOO_FEW
+from pnml._checks.held_out import Contest, method_of
+from pnml._checks.leaks import find_leaks, leak_findings
+from pnml._checks.performance import performance_findings
+from pnml._checks.record import TableCheck
+from pnml._checks.requirements import requirement_findings, saturation_findings
 from pnml._checks.separation import separating_columns, separation_findings
-from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray, Rows
+from pnml._checks.suspects import suspect_rows, suspects_finding
 from pnml._core.threads import one_blas_thread
-from pnml._features.cells import as_text, range_text
-from pnml._features.linear import Encoder, LinearFeatures
+from pnml._features.linear import Encoder
+from pnml._tables.record import FittedTable
 from pnml._tables.suspicions import column_suspicions
-
-# A label is suspect if another has these odds against it, and its class is this much less
-# likely at its row than at large. The second keeps a rare class off the list.
-_SUSPECT_ODDS, _SUSPECT_SHARE = 9.0, 0.2
-_SUSPECT_DEVIATIONS = 3.5
-# A value is wild if it lies this many times the range of the others beyond them.
-_WILD_RANGES, _FEWEST_OTHERS = 5, 10
-_SATURATED_REGRESSION = np.log(10)
 
 
 @one_blas_thread()
-def check_table(estimator: Any, X: Rows, y: ArrayLike) -> TableCheck:
+def check_table(estimator: Any, X: Any, y: ArrayLike) -> TableCheck:
     """Fit a copy of a table estimator and test it. What would be a warning becomes a finding."""
+    target = getattr(y, "name", None) or "target"
     with warnings.catch_warnings(action="ignore"):
         fitted = clone(estimator).fit(X, y)
-        targets, left_out = fitted._table.y, fitted.assess_loo()
-        suspicions = list(column_suspicions(fitted._table.layout, fitted._table.frame))
-        notes = {each.column: each.note for each in suspicions}
-        found = [
-            Finding("note" if "left out" in each.note else "warning", "columns", each.message)
-            for each in suspicions
-        ]
-        if is_classifier(fitted):
-            separating = separating_columns(fitted._table.layout, _cells(fitted), targets)
-            notes = separating | notes
-            found += separation_findings(
-                separating, LinearFeatures(_cells(fitted)).of(_cells(fitted))[:, :-1], targets
-            )
-            coverage, suspects = _set_coverage(fitted, left_out), _suspect_labels(left_out, targets)
-        else:
-            coverage = _interval_coverage(left_out, targets)
-            suspects = _suspect_targets(left_out, targets)
-        columns = _columns(fitted, notes)
-        found += [*_column_findings(columns, len(targets)), *_wild_values(fitted)]
-        found.append(_saturation(fitted, left_out.regret))
-        return TableCheck(
-            task="classification" if is_classifier(fitted) else "regression",
-            target=getattr(y, "name", None) or "target",
-            estimator=fitted,
-            y=targets,
-            left_out=left_out,
-            columns=columns,
-            scores=compare(fitted),
-            coverage=coverage,
-            suspects=suspects,
-            about_the_table=found,
-        )
-
-
-def _cells(fitted: Any) -> Any:
-    return fitted._table.layout.read(fitted._table.frame)
-
-
-def _columns(fitted: Any, notes: dict[str, str]) -> pd.DataFrame:
-    layout, encoder = fitted._table.layout, Encoder(_cells(fitted))
-    values, constant = {}, set()
-    for place, column in enumerate(layout.numeric):
-        values[column.name] = range_text(encoder.low[place], encoder.high[place], column.kind)
-        if not encoder.varies[place]:
-            constant.add(column.name)
-    for column in layout.categorical:
-        levels = [level for level in column.levels if level is not None]
-        values[column.name] = listed(levels)
-        if len(levels) < 2:
-            constant.add(column.name)
-    names, gaps = [column.name for column in layout.columns], fitted._table.frame.isna().sum()
-    notes = notes | {
-        name: "constant" if values[name] or not gaps[name] else "empty" for name in constant
-    }
-    table = {
-        "kind": [column.kind for column in layout.columns],
-        "missing": gaps.to_numpy(),
-        "values": [values.get(name, "") for name in names],
-        "note": [notes.get(name, "") for name in names],
-    }
-    return pd.DataFrame(table, index=names)
-
-
-def _column_findings(columns: pd.DataFrame, n_rows: int) -> Iterator[Finding]:
-    if constant := listed(map(repr, columns.index[columns["note"].isin(["constant", "empty"])])):
-        message = f"No value varies in {constant}. A new row that differs there gets more regret."
-        yield Finding("note", "columns", message)
-    if sparse := listed(map(repr, columns.index[2 * columns["missing"] > n_rows])):
-        yield Finding("note", "columns", f"Over half of the values are missing in {sparse}.")
-    if len(columns) > n_rows:
-        message = f"There are more columns ({len(columns):,}) than rows ({n_rows:,})."
-        yield Finding("note", "columns", f"{message} Dropping those of no interest usually helps.")
-
-
-def _wild_values(fitted: Any) -> Iterator[Finding]:
-    wild = []
-    for column, cells in zip(fitted._table.layout.numeric, _cells(fitted).amounts.T, strict=True):
-        values = np.unique(cells[~np.isnan(cells)])
-        if len(values) <= _FEWEST_OTHERS:
-            continue
-        for end, rest in (values[:1], values[1:]), (values[-1:], values[:-1]):
-            if np.abs(rest - end).min() > _WILD_RANGES * np.ptp(rest):
-                usual = range_text(rest[0], rest[-1], column.kind)
-                wild.append(f"{column.name!r} has {as_text(end, column.kind)[0]} beside {usual}")
-    if wild:
-        yield Finding(
-            "warning",
-            "columns",
-            f"Wild values: {listed(wild)}. Such a value squeezes the rest of its column, and makes "
-            "errors of its size look familiar. If it is a slip or a code for a gap, correct it.",
-        )
-
-
-def _saturation(fitted: Any, regret: FloatArray) -> Finding:
-    typical = float(np.median(regret))
-    state = f"a typical row gets {typical:.2g}"
-    if is_classifier(fitted):
-        ceiling, stronger = np.log(len(fitted.classes_)), "a smaller C"
-        state, is_saturated = f"{state} of a possible {ceiling:.2g}", typical >= 0.9 * ceiling
-    else:
-        stronger, is_saturated = "a larger alpha", typical >= _SATURATED_REGRESSION
-    if not is_saturated:
-        return Finding("ok", "regret", f"Regret has room to rise for an unfamiliar row: {state}.")
-    return Finding(
-        "warning",
-        "regret",
-        f"Regret is saturated: {state}, so the model fits any answer, and unfamiliar rows do not "
-        f"stand out. Give {stronger}, or leave it to be tuned.",
+        table: FittedTable = fitted._fitted()
+        rows, left_out = table.training, fitted.assess_loo()
+        classifies, suspects = rows.classes is not None, suspect_rows(left_out, table.y)
+        columns, leaking, found = _about_the_columns(table, target)
+        validation = CrossValidation.of(table, fitted._settings())
+        figures, measured = _measured(validation, fitted, target)
+    found = [*measured, *found, *requirement_findings(rows, fitted._request())]
+    found += saturation_findings(rows, left_out.regret)
+    return TableCheck(
+        task="classification" if classifies else "regression",
+        target=target,
+        estimator=fitted,
+        y=table.y,
+        left_out=left_out,
+        columns=columns,
+        suspects=suspects,
+        method=method_of(validation),
+        leaking=leaking,
+        findings=worst_first([*found, suspects_finding(len(suspects), classifies)]),
+        **figures,
     )
 
 
-def _set_coverage(fitted: Any, left_out: Any) -> pd.DataFrame:
-    codes = np.unique(fitted._table.y, return_inverse=True)[1]
-    other = copy(fitted).set_params(per_class=not fitted.per_class).assess_loo().sets
-    tables = [
-        _coverage(sets[np.arange(len(codes)), codes], sets.sum(axis=1), codes, fitted.classes_)
-        for sets in (left_out.sets, left_out.sets if fitted.per_class else other)
-    ]
-    return pd.concat([tables[0], tables[1].drop(columns="rows").add_prefix("per_class_")], axis=1)
+def _about_the_columns(
+    table: FittedTable, target: Any
+) -> tuple[pd.DataFrame, list[str], list[Finding]]:
+    """What needs no fit: the columns' descriptions, those that leak, and the findings."""
+    rows, design = table.training, table.design
+    leaks = find_leaks(rows)
+    leaking = [name for leak in leaks for name in leak.columns]
+    found = [*leak_findings(leaks, target), *code_findings(rows, target)]
+    found += [Finding("note", "groups", note) for note in design.notes]
+    found += [Finding("note", "columns", note) for note in table.growth_notes.values()]
+    notes: dict[str, str] = {}
+    if rows.classes is not None:
+        notes = separating_columns(rows.layout, rows.cells, rows.targets)
+        if not leaks:
+            features = Encoder(rows.cells).encode(rows.cells).plain()
+            found += separation_findings(notes, features, rows.targets)
+    for each in column_suspicions(table.layout, table.frame):
+        if each.column not in (design.group, design.time):
+            notes[each.column] = each.note
+            level: Any = "note" if "left out" in each.note else "warning"
+            found.append(Finding(level, "columns", each.message))
+    notes |= dict.fromkeys(leaking, "may give the target away")
+    roles = {design.group: "the group; held out whole", design.time: "the time"}
+    columns = describe_columns(table, notes | {name: roles[name] for name in roles if name})
+    return columns, leaking, [*found, *column_findings(columns, len(table.y))]
 
 
-def _interval_coverage(left_out: Any, y: FloatArray) -> pd.DataFrame:
-    thirds = 3 * np.argsort(np.argsort(left_out.mean, kind="stable")) // len(y)
-    covered, widths = (left_out.lower <= y) & (y <= left_out.upper), left_out.upper - left_out.lower
-    return _coverage(covered, widths, thirds, np.array(["low", "middle", "high"]))
+def _measured(
+    validation: CrossValidation, fitted: Any, target: Any
+) -> tuple[dict[str, Any], list[Finding]]:
+    """The fields of `TableCheck` that come from holding rows out, and the findings."""
+    if not validation.splits:
+        empty = dict.fromkeys(["scores", "coverage", "subgroups", "learning_curve"], pd.DataFrame())
+        return {"held_out": None, "evidence": pd.Series(dtype=float), **empty}, [TOO_FEW]
+    rows, positive = validation.table.training, (None, 0.5)
+    if rows.classes is not None:
+        totals = np.bincount(rows.targets, rows.counts)
+        positive = positive_class(
+            rows.classes, validation.table.decision(fitted._request()), totals
+        )
+    contest = Contest.run(validation, fitted._request(), target, positive)
+    ours = contest.ours
+    cells = rows.cells.take(rows.order[validation.rows])
+    subgroups = badly_covered(ours, subgroups_of(rows.layout, cells))
+    losses = learning_curve.losses_by_size(validation, ours)
+    evidence = learning_curve.evidence_spread(ours.assessment.evidence)
 
-
-def _coverage(
-    covered: BoolArray, sizes: FloatArray, groups: IntArray, names: LabelArray
-) -> pd.DataFrame:
-    present = np.unique(groups)
-    members = [*(groups == group for group in present), np.ones(len(groups), dtype=bool)]
-    rows = [(rows.sum(), covered[rows].mean(), sizes[rows].mean()) for rows in members]
-    index = pd.Index([*names[present].tolist(), "all"], dtype=object)
-    return pd.DataFrame(rows, index=index, columns=["rows", "coverage", "size"])
-
-
-def _suspect_labels(left_out: Any, y: LabelArray) -> pd.DataFrame:
-    ranked = left_out.suspect_labels(y)
-    counts = ranked.groupby("label")["label"].transform("size").to_numpy()
-    unlikely = (ranked["p_label"] < _SUSPECT_SHARE * counts / len(y)) & (counts > 1)
-    return ranked[(unlikely & (ranked["suspicion"] >= np.log(_SUSPECT_ODDS))).to_numpy()]
-
-
-def _suspect_targets(left_out: Any, y: FloatArray) -> pd.DataFrame:
-    errors = y - left_out.mean
-    # The median, so that a few gross errors do not hide each other. The rest is for exact fits.
-    usual = max(1.4826 * np.median(np.abs(errors)), 0.5 * np.mean(np.abs(errors)), 1e-9 * np.ptp(y))
-    suspicion = np.abs(errors) / (usual or np.inf)
-    columns = {"target": y, "prediction": left_out.mean, "regret": left_out.regret}
-    rows = pd.DataFrame(columns | {"suspicion": suspicion}, index=left_out.index)
-    suspects = rows[suspicion > _SUSPECT_DEVIATIONS]
-    return suspects.sort_values("suspicion", ascending=False, kind="stable")
+    found = [*contest.findings(), *coverage_findings(ours, ours.per_class)]
+    if ours.has_skill:  # or else these would only repeat that there is none
+        amounts = [column.name for column in rows.layout.numeric if rows.classes is not None]
+        found += performance_findings(ours)
+        found += subgroup_findings(subgroups, ours.confidence_level, amounts)
+        found.append(learning_curve.evidence_finding(evidence))
+    figures = {
+        "held_out": ours,
+        "scores": contest.scores(),
+        "coverage": contest.coverage(),
+        "subgroups": subgroups,
+        "learning_curve": learning_curve.learning_curve(losses, ours),
+        "evidence": evidence,
+    }
+    return figures, [*found, *learning_curve.size_findings(losses, ours)]

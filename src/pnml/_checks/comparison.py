@@ -1,72 +1,121 @@
-"""A table estimator beside a tuned linear model and a guess, on rows that none has seen."""
+"""What a user might pick instead: a tuned linear model, and boosted trees."""
 
-from collections.abc import Iterator
 from typing import Any
 
+import lightgbm
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
-from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
 
-from pnml._core.arrays import FloatArray, IntArray, LabelArray
+from pnml._checks.skill import Answers, mean_loss
+from pnml._core.arrays import FloatArray, IntArray
+from pnml._features.layout import Cells
 from pnml._features.linear import Encoder
-from pnml._tables.fitting import fit_part
-from pnml._validation.holdout import Holdout
+from pnml._tables.rows import TrainingRows
+from pnml._validation.class_metrics import ClassAnswers
+from pnml._validation.holdout import Split
+from pnml._validation.intervals import Sample
 
-_SMALL_TABLE = 100
-
-
-def compare(fitted: Any) -> pd.DataFrame:
-    """Cross-validated scores. Each fold encodes and tunes afresh, so none is flattered."""
-    frame, y, classifies = fitted._table.frame, fitted._table.y, is_classifier(fitted)
-    if classifies:
-        y = np.unique(y, return_inverse=True)[1]
-    errors: list[FloatArray] = []
-    for rest, held in _splits(y, 10 if len(y) <= _SMALL_TABLE else 5, classifies):
-        ours = clone(fitted)._hold(fit_part(fitted._table, rest, fitted._settings()))
-        encoder = Encoder(ours._table.training.cells)
-        known, new = (
-            _with_constant(encoder.encode(ours._table.layout.read(frame.iloc[rows])).plain())
-            for rows in (rest, held)
-        )
-        peer = _logistic(y[rest]) if classifies else RidgeCV(np.logspace(-4, 4, 17))
-        guess = DummyClassifier() if classifies else DummyRegressor()
-        trials = [(ours, frame.iloc[held]), *((m.fit(known, y[rest]), new) for m in (peer, guess))]
-        errors.append(np.array([_errors(model, rows, y[held]) for model, rows in trials]))
-    means = np.concatenate(errors, axis=2).mean(axis=2) if errors else np.full((3, 2), np.nan)
-    if classifies:
-        methods = ["pnml", "tuned logistic regression", "base rate"]
-        return pd.DataFrame(means, index=methods, columns=["log_loss", "accuracy"])
-    means[:, 0] **= 0.5
-    return pd.DataFrame(means, ["pnml", "tuned ridge regression", "mean"], ["rmse", "mae"])
+TREES = "boosted trees"
+_TINY = 1e-15
+_MOST_NEWTON_WEIGHTS = 300
 
 
-def _splits(y: LabelArray, n_folds: int, classifies: bool) -> Iterator[tuple[IntArray, IntArray]]:
-    """Folds in which the only row of a class always stays in training."""
-    for _, held in Holdout(np.arange(len(y))).splits(y, n_folds):
-        held = held[np.bincount(y)[y[held]] > 1] if classifies else held
-        if len(held) and len(y) - len(held) >= 2:
-            yield np.delete(np.arange(len(y)), held), held
+def peer_answers(training: TrainingRows, cells: Cells) -> dict[str, FloatArray]:
+    """Each peer's log-probabilities or numbers. It is tuned with the same groups and times."""
+    name = "tuned ridge regression" if training.classes is None else "tuned logistic regression"
+    return {name: _linear(training, cells), TREES: _trees(training, cells)}
 
 
-def _with_constant(features: FloatArray) -> FloatArray:
-    return np.pad(features, ((0, 0), (0, 1)))  # scikit-learn needs a column, even if none varies
+def score_table(methods: dict[str, Answers], sample: Sample) -> pd.DataFrame:
+    """A row for each method, with the loss that tuning minimises in the first column."""
+    rows = []
+    for answers in methods.values():
+        loss = mean_loss(answers, sample)
+        if isinstance(answers, ClassAnswers):
+            accuracy = sample.average(answers.predicted == answers.truth)
+            rows.append({"log_loss": loss, "accuracy": accuracy, "auc": answers.auc(sample).value})
+        else:
+            mae = sample.average(np.abs(answers.predicted - answers.truth))
+            rows.append({"rmse": loss, "mae": mae})
+    table = pd.DataFrame(rows, index=list(methods))
+    if "auc" in table:  # the guess differs a little between folds, which is no ranking
+        table.loc[table.index[-1], "auc"] = 0.5
+    return table
 
 
-def _logistic(y: IntArray) -> Any:
-    splits = list(_splits(y, 5, True))
-    if not splits:
-        return LogisticRegression()
-    return LogisticRegressionCV(
-        cv=splits, scoring=lambda fit, X, y: -_errors(fit, X, y)[0].mean(), max_iter=500
+def _linear(training: TrainingRows, cells: Cells) -> FloatArray:
+    encoder, y, splits = Encoder(training.cells), training.targets, _tuning_splits(training)
+    # scikit-learn needs a column, even if none varies.
+    known, new = (
+        np.pad(encoder.encode(rows).plain(), ((0, 0), (0, 1))) for rows in (training.cells, cells)
     )
+    model: Any
+    if training.classes is None:
+        holdout = training.holdout
+        leaves_one_out = not (holdout.is_grouped or holdout.times is not None) or not splits
+        cv = None if leaves_one_out else splits
+        alphas = np.logspace(-4, 4, 17 if leaves_one_out else 9)
+        model = RidgeCV(alphas, cv=cv, scoring=cv and "neg_mean_squared_error")
+        return np.asarray(model.fit(known, y, sample_weight=training.counts).predict(new))
+    model = LogisticRegression()
+    if splits:
+        is_small = known.shape[1] * len(training.classes) <= _MOST_NEWTON_WEIGHTS
+        model = LogisticRegressionCV(
+            Cs=np.logspace(-3, 3, 7),
+            cv=splits,
+            scoring=_log_likelihood,
+            solver="newton-cholesky" if is_small else "lbfgs",
+            max_iter=300,
+        )
+    proba = model.fit(known, y, sample_weight=training.counts).predict_proba(new)
+    return np.asarray(np.log(proba.clip(_TINY)))
 
 
-def _errors(model: Any, rows: Any, y: LabelArray) -> list[FloatArray]:
-    """For each row: log-loss and being right, or squared and absolute error."""
-    if not is_classifier(model):
-        residuals = model.predict(rows) - y
-        return [residuals**2, np.abs(residuals)]
-    proba = model.predict_proba(rows)
-    return [-np.log(proba[np.arange(len(y)), y].clip(1e-15)), proba.argmax(axis=1) == y]
+def _log_likelihood(fit: Any, X: FloatArray, y: IntArray, sample_weight: Any = None) -> float:
+    """scikit-learn's own scorer refuses a fold that lacks a class."""
+    own = fit.predict_proba(X)[np.arange(len(y)), y]
+    return float(np.average(np.log(own.clip(_TINY)), weights=sample_weight))
+
+
+def _tuning_splits(training: TrainingRows) -> list[Split]:
+    """Splits whose fits have every class, since a rare one is never held out."""
+    targets, splits = training.targets, []
+    for rest, held in training.holdout.splits(targets, 3):
+        if training.classes is not None:
+            is_known = np.isin(targets[held], targets[rest])
+            rest, held = np.append(rest, held[~is_known]), held[is_known]
+            if len(np.unique(targets[rest])) < len(training.classes):
+                continue
+        if len(held) and len(rest) > 1:
+            splits.append((rest, held))
+    return splits
+
+
+def _trees(training: TrainingRows, cells: Cells) -> FloatArray:
+    """The mean of three LightGBM fits, stopped early by their held-out rows."""
+    known, new = (np.hstack([rows.amounts, rows.codes]) for rows in (training.cells, cells))
+    y, classes = training.targets, training.classes
+    centre, scale = (y.mean(), y.std() or 1.0) if classes is None else (0, 1)
+    settings: dict[str, Any] = {
+        "objective": "regression" if classes is None else "multiclass",
+        "num_class": 1 if classes is None else len(classes),
+        "learning_rate": 0.1,
+        "num_leaves": 15,
+        "min_data_in_leaf": int(np.clip(len(y) // 40, 2, 20)),
+        "feature_fraction": 0.7,
+        "lambda_l2": 1.0,
+        "num_threads": 1,
+        "verbose": -1,
+    }
+    categorical = list(range(cells.amounts.shape[1], known.shape[1]))
+    rows = lightgbm.Dataset(
+        known, (y - centre) / scale, weight=training.counts, categorical_feature=categorical
+    )
+    if splits := _tuning_splits(training):
+        stop = lightgbm.early_stopping(20, verbose=False)
+        found = lightgbm.cv(settings, rows, 1000, splits, callbacks=[stop], return_cvbooster=True)
+        answers = np.mean(found["cvbooster"].predict(new), axis=0)  # type: ignore[union-attr]
+    else:
+        answers = lightgbm.train(settings, rows, 20).predict(new)
+    return np.asarray(centre + scale * answers if classes is None else np.log(answers.clip(_TINY)))

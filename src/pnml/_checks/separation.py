@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pnml._checks.findings import Finding, listed
+from pnml._checks.finding import Finding
+from pnml._checks.wording import listed, quoted
 from pnml._core.arrays import FloatArray, IntArray, LabelArray
 from pnml._features.layout import Cells, Layout
 from pnml._likelihoods.softmax import Softmax
@@ -34,24 +35,24 @@ def separating_columns(layout: Layout, cells: Cells, labels: LabelArray) -> dict
 def separation_findings(
     columns: dict[str, str], features: FloatArray, labels: LabelArray
 ) -> Iterator[Finding]:
-    whole = [repr(name) for name, how in columns.items() if not how.startswith("partly")]
-    part = [repr(name) for name, how in columns.items() if how.startswith("partly")]
-    comfort = "Unpenalised logistic regression would claim certainty there; pnml does not."
+    whole = [quoted(name) for name, how in columns.items() if not how.startswith("partly")]
+    part = [quoted(name) for name, how in columns.items() if how.startswith("partly")]
+    comfort = "Ordinary logistic regression would claim certainty there; pnml does not."
     if whole:
         yield Finding(
             "warning",
-            "separation",
-            f"Complete separation by {listed(whole)}: one column alone tells a class from the "
-            "rest. Make sure that it is known before the target, and not derived from it.",
+            "telling columns",
+            f"One column alone tells a class from all the others: {listed(whole)}. Make sure that "
+            "it is known before the target, and not derived from it.",
         )
     if part:
-        message = f"Quasi-separation by {listed(part)}: some values rule a class in or out."
-        yield Finding("note", "separation", f"{message} {comfort}")
+        message = f"Some values of {listed(part)} always come with a class, or never do."
+        yield Finding("note", "telling columns", f"{message} {comfort}")
     if not columns and _is_separated(features, labels):
-        message = "Separation: the columns together split the classes, at least for some rows."
-        yield Finding("note", "separation", f"{message} {comfort}")
+        message = "Together the columns split the classes without error, at least for some rows."
+        yield Finding("note", "telling columns", f"{message} {comfort}")
     elif not columns:
-        yield Finding("ok", "separation", "No column or combination separates the classes.")
+        yield Finding("ok", "telling columns", "No column or combination separates the classes.")
 
 
 def _by_amount(values: FloatArray, codes: IntArray) -> str:

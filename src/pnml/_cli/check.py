@@ -6,8 +6,12 @@ import pandas as pd
 from rich.table import Table
 
 from pnml._checks.check import check_table
-from pnml._checks.findings import TableCheck
+from pnml._checks.evaluation import Evaluation
+from pnml._checks.record import TableCheck
+from pnml._checks.wording import level_text
 from pnml._cli import messages
+from pnml._cli.findings import show_conclusion, show_section
+from pnml._cli.measures import show_measures
 from pnml._cli.messages import printable
 from pnml._cli.options import Answering, Learning, Reading
 from pnml._cli.output import row_names, show, table_of, write_page
@@ -17,7 +21,6 @@ from pnml._files.tables.reading import Training
 
 _SHOWN_COLUMNS = 40
 _SHOWN_SUSPECTS = 15
-_STYLES = {"ok": "green", "note": "cyan", "warning": "bold yellow"}
 
 
 def check_file(
@@ -48,16 +51,7 @@ def _ids(training: Training) -> pd.DataFrame:
 
 
 def _show_check(check: TableCheck, names: pd.Series) -> None:
-    show()
-    show(printable(check.conclusion, "bold"))
-    findings = Table.grid(padding=(0, 2))
-    findings.add_column(no_wrap=True)
-    findings.add_column(overflow="fold")
-    for finding in check.findings:
-        findings.add_row(
-            printable(finding.level, _STYLES[finding.level]), printable(finding.message)
-        )
-    _section("Findings", findings)
+    show_conclusion(check.conclusion, check.gravity, check.findings)
 
     # Of many columns, those with something to say come first.
     columns = check.columns
@@ -65,21 +59,12 @@ def _show_check(check: TableCheck, names: pd.Series) -> None:
         columns = columns.sort_values("note", key=lambda notes: notes == "", kind="stable")
     if (columns["note"] == "").all():
         columns = columns.drop(columns="note")
-    _section("Columns", _first(columns, _SHOWN_COLUMNS, "column"))
-    _section(
-        "Error on rows held out (lower is better, except accuracy)",
-        table_of(check.scores, index="method"),
-    )
-    promise = "sets" if check.task == "classification" else "intervals"
-    _section(
-        f"How often the {100 * check.confidence_level:g}% {promise} held the truth, and their size",
-        table_of(
-            check.coverage.rename(columns=lambda name: name.replace("_", " ")), index=check.target
-        ),
-    )
+    show_section("Columns", _first(columns, _SHOWN_COLUMNS, "column"))
+    if check.held_out is not None:
+        _show_held_out(check, check.held_out)
     if len(check.suspects):
         suspects = check.suspects.set_axis(names[check.suspects.index])
-        _section(
+        show_section(
             "Rows whose target may be wrong", _first(suspects, _SHOWN_SUSPECTS, str(names.name))
         )
 
@@ -91,7 +76,21 @@ def _first(frame: pd.DataFrame, rows: int, index: str) -> Table:
     return table
 
 
-def _section(title: str, table: Table) -> None:
+def _show_held_out(check: TableCheck, held_out: Evaluation) -> None:
     show()
-    show(printable(title, "bold"))
-    show(table)
+    show(printable(check.method))
+    show_measures(held_out, "rows held out")
+    higher = ", except accuracy and AUC" if check.task == "classification" else ""
+    show_section(
+        f"Error on rows held out (lower is better{higher})", table_of(check.scores, index="method")
+    )
+    promise = "sets" if check.task == "classification" else "intervals"
+    coverage = check.coverage.rename(columns=lambda name: name.replace("_", " "))
+    level = level_text(check.confidence_level)
+    show_section(
+        f"How often the {level} {promise} held the truth, and their size",
+        table_of(coverage, index=check.target),
+    )
+    if len(check.learning_curve) > 1:
+        curve = check.learning_curve.rename(columns={"loss": check.scores.columns[0]})
+        show_section("Error by the number of training rows, with its 95% interval", table_of(curve))

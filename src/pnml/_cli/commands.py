@@ -131,6 +131,39 @@ def fit(
 @app.command()
 @exit_codes()
 @with_groups
+def evaluate(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model from 'pnml fit'.")],
+    labelled: Annotated[
+        Path, Argument(metavar="LABELLED", help=f"Other rows with known answers: {_TABLE}")
+    ],
+    *,
+    by: Annotated[
+        str | None, Option(metavar="COL", help="Also score each subgroup of this column.")
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(metavar="COL", help="Rows that share it are not independent. Default: the model's."),
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="COL", help="The true answers. Default: as in training.")
+    ] = None,
+    output: Results = None,
+    report: Report = None,
+    answering: Answering,
+    reading: Reading,
+) -> None:
+    """Score a saved model on rows that it has not seen, with confidence intervals.
+
+    Example: pnml evaluate model.pnml next_year.xlsx --by site --report scores.html
+    """
+    from pnml._cli.evaluate import evaluate_file
+
+    evaluate_file(model, labelled, output, report, target, by, group, answering, reading)
+
+
+@app.command()
+@exit_codes()
+@with_groups
 def rank(
     train: TrainOrModel,
     new: New,

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pnml import TableClassifier, TableRegressor
+from pnml._checks.finding import Finding
+from pnml._checks.grave import grave_findings
 from pnml._cli import messages
 from pnml._cli.options import Answering, Learning, Reading, ReadingNew
 from pnml._cli.paths import check_paths, new_source_of, source_of
@@ -41,6 +43,16 @@ class FileModel:
             for note in self.estimator.growing_columns_.values():
                 messages.note(note)
 
+    def warn_of_grave_findings(self) -> list[Finding]:
+        """Repeat what `pnml check` would say of a leak, or of a lack of skill."""
+        if not self.gives_verdicts:
+            return []
+        with messages.progress("Checking"):
+            findings = grave_findings(self.estimator, self.schema.target or "the target")
+        for finding in findings:
+            messages.warn(finding.message)
+        return findings
+
 
 def fit_and_save(
     train: Path, output: Path, learning: Learning, answering: Answering, reading: Reading
@@ -50,6 +62,7 @@ def fit_and_save(
     check_paths([train], [output])
     model = _from_table(source_of(train, reading), learning, answering, reading)
     model.finish()
+    model.warn_of_grave_findings()
     save_with_columns(model.estimator, output, model.schema.to_json())
     messages.say(f"Wrote {output}. It contains the training rows, so guard it as you do them.")
 
@@ -78,7 +91,7 @@ def _from_table(
     source: Source, learning: Learning, answering: Answering, reading: Reading
 ) -> FileModel:
     estimator, training = prepare(source, learning, answering, reading)
-    training = without_ids(source, training)
+    training = without_ids(source, training, estimator)
     return FileModel(estimator, training.schema, training)
 
 

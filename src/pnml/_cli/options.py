@@ -105,6 +105,15 @@ class Learning:
     text: Annotated[
         list[str] | None, _column(help="Read a column as categories, as typed. Repeatable.")
     ] = None
+    group: Annotated[
+        str | None, _column(help="Rows that share it, such as a patient's, are held out together.")
+    ] = None
+    no_groups: Annotated[
+        bool | None, _training("--no-groups", help="Take repeated ids and rows as independent.")
+    ] = None
+    time: Annotated[
+        str | None, _column(help="Validate forwards: later rows from earlier ones.")
+    ] = None
     task: Annotated[
         TaskChoice | None,
         _training(metavar="TASK", help="classification or regression. Inferred if not given."),

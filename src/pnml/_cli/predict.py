@@ -85,6 +85,7 @@ def predict_file(
         rate = model.estimator.false_alarm_rate
         drift = model.estimator._table.drift_baseline.compare(tally, rate)
         _tell_of_drift(drift, source.name, totals["rows"])
+    model.warn_of_grave_findings()
     if output not in (None, STANDARD_STREAM):
         messages.say(f"Wrote {output}.")
     if page is not None and report is not None:

@@ -55,10 +55,7 @@ def score(model: FileModel, source: Source, rows: TypedRows) -> Iterator[Scored]
     for start in range(0, len(rows.features), step):
         features = rows.features.iloc[start : start + step]
         gaps = features.isna().to_numpy()
-        if gaps.any() and not model.gives_verdicts:
-            row, column = np.argwhere(gaps)[0]
-            problem = "the cell is a gap, which only a model from 'pnml fit' can take."
-            raise source.fault(problem, row=features.index[row], column=features.columns[column])
+        refuse_gaps(model, source, features)
         with config_context(working_memory=_WORKING_MEGABYTES):
             results = model.estimator.assess(as_fitted(model, features)).to_frame()
         results.index = features.index
@@ -67,6 +64,13 @@ def score(model: FileModel, source: Source, rows: TypedRows) -> Iterator[Scored]
             named = model.estimator._matched(as_fitted(model, features))
             tally = model.estimator._table.drift_baseline.tally(named)
         yield Scored(rows.ids.iloc[start : start + step], results, int(gaps.sum()), tally)
+
+
+def refuse_gaps(model: FileModel, source: Source, features: pd.DataFrame) -> None:
+    if not model.gives_verdicts:
+        for row, column in np.argwhere(features.isna().to_numpy())[:1]:
+            problem = "the cell is a gap, which only a model from 'pnml fit' can take."
+            raise source.fault(problem, row=features.index[row], column=features.columns[column])
 
 
 def as_fitted(model: FileModel, features: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pnml import TableClassifier, TableRegressor
 from pnml._cli import messages
+from pnml._cli.grouping import with_design
 from pnml._cli.options import Answering, Learning, Reading
 from pnml._features.layout import Column, Layout
 from pnml._files.saved.archive import is_saved_model
@@ -44,16 +45,20 @@ def prepare(
         raise source.fault("this is a saved model, and the command needs the training table.")
     if learning.target is None:
         raise source.fault("say which column to predict with --target COL.")
+    for flag, name in ("--group", learning.group), ("--time", learning.time):
+        if name is not None and fold(name) == fold(learning.target):
+            raise ValueError(f"{name!r} is the target, so it cannot also be in {flag}.")
     with messages.progress("Reading"):
         training = read_training(
             source,
             target=learning.target,
-            ids=reading.ids or (),
+            ids=_with_group(reading.ids or [], learning.group),
             drop=learning.drop or (),
             text=learning.text or (),
             task=learning.task,
         )
     messages.say(_summary(source, training))
+    training, design = with_design(source, training, learning)
     if training.target.nunique() == 1:
         problem = "every row has the same value, so there is nothing to predict."
         raise source.fault(problem, column=training.schema.target)
@@ -66,24 +71,25 @@ def prepare(
         estimator, other = TableRegressor(alpha=learning.alpha), learning.C
     if other is not None:
         raise ValueError(f"--C is for classification and --alpha for regression; this is {task}.")
-    estimator.set_params(train_weight=learning.train_weight)
+    estimator.set_params(train_weight=learning.train_weight, **design)
     _check_categories(source, training)
     apply_options(answering, estimator, training.target)
     return estimator, training
 
 
-def without_ids(source: Source, training: Training) -> Training:
+def without_ids(source: Source, training: Training, estimator: Any) -> Training:
     """Leave out the columns that only name the rows. Unless --id was given, they are the ids."""
     found = ids_among(training.schema.columns)
     if not found:
         return training
-    source.note(f"not predicting from {listing(found)}: nearly every row has its own value.")
+    if unneeded := [name for name in found if name not in (estimator.group, estimator.time)]:
+        source.note(f"not predicting from {listing(unneeded)}: nearly every row has its own value.")
     schema = training.schema
     columns = tuple(column for column in schema.columns if column.name not in found)
     if not columns:
         raise source.fault(f"no column is left to predict {schema.target!r} from.")
     schema = replace(schema, columns=columns, ids=schema.ids or tuple(found))
-    return replace(training, features=training.features.drop(columns=found), schema=schema)
+    return replace(training, features=training.features.drop(columns=unneeded), schema=schema)
 
 
 def apply_options(answering: Answering, estimator: Any, labels: Iterable[Any]) -> None:
@@ -121,6 +127,11 @@ def _thresholds(given: Any, labels: Iterable[Any]) -> dict[Any, float]:
 
 def ids_among(columns: Iterable[Column]) -> list[str]:
     return [column.name for column in columns if column.kind == "id"]
+
+
+def _with_group(ids: list[str], group: str | None) -> list[str]:
+    """A group is read as typed, like an id: 007 is not 7, and there may be any number of them."""
+    return ids if group is None or fold(group) in map(fold, ids) else [*ids, group]
 
 
 def _summary(source: Source, training: Training) -> str:

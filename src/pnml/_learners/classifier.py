@@ -18,6 +18,7 @@ from pnml._core.assessment import Assessment, index_of, label_positions, normali
 from pnml._core.refits import Refits
 from pnml._core.rows import distinct_rows, take
 from pnml._learners import diagnostics, inputs
+from pnml._learners.alignment import warn_if_misaligned
 from pnml._learners.assessing import AssessingClassifier
 from pnml._learners.batching import gather_refits, map_slices, take_refits
 from pnml._learners.fitting import all_or_nothing
@@ -108,6 +109,7 @@ class PNMLClassifier(AssessingClassifier):
             if len(labels) != rows.shape[0]:
                 raise ValueError(f"X has {rows.shape[0]} rows, but y has {len(labels)} labels.")
             weights = inputs.checked_weights(sample_weight, len(labels))
+            warn_if_misaligned(X, y=y, sample_weight=sample_weight)
             self._given = GivenData(rows, labels.copy(), weights)
             self._index = index_of(X)
             self._training = self._training_set()

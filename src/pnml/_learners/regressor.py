@@ -15,6 +15,7 @@ from pnml._core.assessment import index_of
 from pnml._core.exceptions import CoverageWarning
 from pnml._core.regression import RegressionAssessment, gaussian_pnml, widening
 from pnml._learners import diagnostics, inputs
+from pnml._learners.alignment import warn_if_misaligned
 from pnml._learners.batching import map_slices
 from pnml._learners.fitting import all_or_nothing
 from pnml._learners.regressor_inputs import check_units, checked_targets
@@ -224,6 +225,7 @@ class PNMLRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         train_weight = inputs.checked_train_weight(self.train_weight) or 1.0
         if y is None:
             raise ValueError("PNMLRegressor requires y to be passed, but the target y is None.")
+        warn_if_misaligned(X, y=y, sample_weight=sample_weight)
         with all_or_nothing(self):
             rows, y = inputs.checked_rows(self, model, X, fitting=True), checked_targets(y)
             if len(y) != len(rows):

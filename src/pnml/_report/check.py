@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from pnml._checks.findings import TableCheck
+from pnml._checks.record import TableCheck
 from pnml._report import pictures
 from pnml._report.page import MOST_LISTED_ROWS, render
 from pnml._report.record import TrackRecord

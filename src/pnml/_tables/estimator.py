@@ -17,6 +17,7 @@ from pnml._core.assessment import index_of
 from pnml._core.exceptions import ColumnWarning
 from pnml._features.frames import matched
 from pnml._learners import diagnostics, inputs
+from pnml._learners.alignment import warn_if_misaligned
 from pnml._tables.class_coverage import warn_of_badly_covered_classes
 from pnml._tables.fitting import Settings, fit_table, restore_table
 from pnml._tables.ordinal import declared_order
@@ -56,13 +57,15 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
+        warn_if_misaligned(X, y=y, sample_weight=sample_weight)
         with progress.shown("Fitting"):
             table = fit_table(
                 X, self._checked_targets(y), sample_weight, self._settings(), declared_order(y)
             )
         self._hold(table)
         suspicions = column_suspicions(table.layout, table.frame)
-        notes = [each.message for each in suspicions if each.column != table.design.group]
+        named = table.design.group, table.design.time
+        notes = [each.message for each in suspicions if each.column not in named]
         notes += [table.growth.notes[name] for name in table.growth.noticed]
         for note in (*table.design.notes, *notes):
             diagnostics.warn(note, ColumnWarning)

@@ -24,7 +24,7 @@ from pnml._tables.predictors import (
 from pnml._tables.predictors.protocol import Predictor
 from pnml._tables.record import FittedTable
 from pnml._tables.rows import TrainingRows
-from pnml._validation.design import Design, find_design
+from pnml._validation.design import Design, find_design, text_time
 from pnml._validation.holdout import Holdout
 
 # Weights are repeats, and each repeat has an answer in `assess_loo`.
@@ -61,7 +61,7 @@ def fit_table(
     layout = Layout.of(frame)
     targets, classes = _coded(y, settings.classifies)
     design = find_design(frame, layout, targets, counts, settings.group, settings.time)
-    layout = layout.without(design.group)
+    layout = layout.without(design.group).without(text_time(frame, design))
     if not layout.used:
         raise ValueError(
             "Every column looks like an id, with a value of its own in nearly every row or group, "

@@ -24,7 +24,7 @@ _TILTING_SHARE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`group` is the column of groups, given or noticed, which is no feature. `time` stays one."""
+    """`group` and `time` name columns. That of groups, given or noticed, is no feature."""
 
     holdout: Holdout
     group: str | None
@@ -75,6 +75,13 @@ def find_design(
             "to learn from. Name a column that tells the subjects apart."
         )
     return Design(holdout, name, time, tuple(notes))
+
+
+def text_time(frame: pd.DataFrame, design: Design) -> str | None:
+    """The time column if it holds text. As a feature, each new period would be a new category."""
+    if design.time is None or getattr(frame[design.time].dtype, "ordered", False):
+        return None
+    return design.time if kind_of(frame[design.time]) == "category" else None
 
 
 def _column(frame: pd.DataFrame, name: object, option: str) -> pd.Series:

@@ -18,7 +18,7 @@ _POSITION = re.compile(r"(?i)index|row[\W_]?(names?|number)?|unnamed: \d+")
 _SERIAL = re.compile(r"([^\W\d]+[-_ #]?)\d{2,}")
 
 # With fewer values than this, a column named for its subjects describes them, as "client" may.
-_FEWEST_SUBJECTS = 6
+FEWEST_SUBJECTS = 6
 # Other ids, such as site_id, are features unless they have this many values, and more values
 # than rows for each.
 _FEWEST_VALUES = 20
@@ -36,7 +36,7 @@ def repeating_id(frame: pd.DataFrame, layout: Layout, other_than: str | None) ->
             continue
         values = frame[column.name].dropna()
         names = categories(values)[1]
-        fewest = _FEWEST_SUBJECTS if is_subject else max(_FEWEST_VALUES, np.sqrt(len(values)))
+        fewest = FEWEST_SUBJECTS if is_subject else max(_FEWEST_VALUES, np.sqrt(len(values)))
         if fewest <= len(names) < len(values) and _holds_ids(column, values, names, is_named):
             found.append((not is_subject, len(names), column.name))
     return min(found)[-1] if found else None

@@ -1,7 +1,5 @@
 """The check on a training table."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,11 +24,11 @@ def check():
 def test_a_sound_table_is_trusted(check):
     assert check.conclusion.endswith("no reason for distrust.")
     assert (check.task, check.target, check.n_rows) == ("classification", "outcome", 60)
-    ours, peer, base_rate = check.scores["log_loss"]
+    ours, linear, trees, base_rate = check.scores["log_loss"]
     share = np.mean(OUTCOME == "ill")
     entropy = -share * np.log(share) - (1 - share) * np.log(1 - share)
     assert base_rate == pytest.approx(entropy, abs=0.01)
-    assert max(ours, peer) < 0.9 * base_rate
+    assert max(ours, linear, 0.9 * trees) < 0.9 * base_rate
 
 
 def test_columns_are_described(check):
@@ -42,20 +40,67 @@ def test_columns_are_described(check):
     assert columns["note"][-3:].tolist() == ["constant", "looks like an id; left out", "empty"]
 
 
-def test_coverage_is_counted_for_each_class(check):
-    covered = pd.Series(check.left_out.sets[range(60), 1 * (OUTCOME == "well")])
-    expected = covered.groupby(OUTCOME).mean().to_dict() | {"all": covered.mean()}
+def test_every_figure_comes_from_the_same_held_out_rows(check):
+    said, y = check.held_out.assessment, check.held_out.y
+    assert sorted(said.index) == sorted(TRAIN.index)
+    covered = pd.Series(said.sets[range(60), 1 * (y == "well")])
+    expected = covered.groupby(y).mean().to_dict() | {"all": covered.mean()}
     assert check.coverage["coverage"].to_dict() == pytest.approx(expected)
+    measures, accuracy = check.held_out.overall["value"], np.mean(said.prediction == y)
+    assert check.scores.loc["pnml"].to_dict() == pytest.approx(
+        measures[check.scores.columns].to_dict()
+    )
+    assert check.held_out.by_class["right"].sum() / 60 == accuracy == measures["accuracy"]
+    assert f"right for {accuracy:.0%} of rows" in check.conclusion
+    assert check.learning_curve["loss"].iloc[-1] == pytest.approx(measures["log_loss"])
 
 
-def test_a_better_peer_is_admitted(check):
-    beaten = replace(check, scores=check.scores.assign(log_loss=[0.5, 0.4, 0.7]))
-    assert "tuned logistic regression predicted better" in said(beaten, "peer")
+def test_both_kinds_of_set_are_shown_whichever_is_in_use():
+    table, _, risk = patients(100)
+    y = np.where(risk > 2, 'it\'s "ill"', "well")
+    overall, each = (
+        check_table(TableClassifier(1.0, train_weight=1, per_class=on), table, y)
+        for on in (False, True)
+    )
+    pd.testing.assert_frame_equal(overall.coverage, each.coverage)
+    rare = each.coverage.iloc[0]
+    assert (
+        rare["coverage"] < rare["per_class_coverage"] == each.held_out.by_class["coverage"].iloc[0]
+    )
+    assert "of the 'it's \"ill\"' rows (sensitivity)" in each.conclusion
+
+
+def test_trees_that_do_better_are_pointed_out():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    check = check_table(TableRegressor(1.0), X, X[:, 0] + 3 * (np.abs(X[:, 1]) > 0.7))
+    assert "boosted trees predicted better" in said(check, "peer")
+    assert "consider that instead" in said(check, "peer")
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "answer"), [(100, 40, "would probably help"), (400, 2, "add little")]
+)
+def test_the_learning_curve_says_whether_rows_are_enough(n_rows, n_columns, answer):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_columns))
+    check = check_table(TableRegressor(1.0), X, X.sum(axis=1) + rng.normal(size=n_rows))
+    assert answer in said(check, "enough rows")
+    assert check.learning_curve["rows"].tolist() == [n_rows * share // 5 for share in (1, 2, 4)]
+    assert check.evidence[0.5] == pytest.approx(0.8 * n_rows / n_columns, rel=0.6)
+
+
+def test_a_leak_is_grave():
+    check = check_table(
+        TableRegressor(1.0), TRAIN.assign(fee=0.03 * RISK), pd.Series(RISK, name="risk")
+    )
+    assert check.headline == "Too good to trust yet: 'fee' may give 'risk' away."
+    assert (check.gravity, check.findings[0].topic) == ("stop", "leak")
 
 
 def test_noise_is_not_trusted():
     rng = np.random.default_rng(0)
     check = check_table(TableClassifier(), rng.normal(size=(110, 8)), np.arange(110) % 2)
+    assert check.gravity == "stop"
     assert check.conclusion.startswith("Do not rely on")
 
 
@@ -82,24 +127,24 @@ def test_a_tiny_table_gets_warnings_and_no_error(labels):
 def test_a_regression_check_finds_a_slipped_decimal_point():
     y = RISK + 20
     y[7] *= 10
-    check = check_table(TableRegressor(), TRAIN, y)
+    check = check_table(TableRegressor(1.0), TRAIN, y)
     assert check.suspects.index[0] == TRAIN.index[7]
-    assert check.scores.index.tolist() == ["pnml", "tuned ridge regression", "mean"]
+    assert check.scores.index.tolist() == [
+        "pnml",
+        "tuned ridge regression",
+        "boosted trees",
+        "mean",
+    ]
 
 
-def test_a_wild_training_value_is_named():
-    table = TRAIN[["albumin"]].copy()
-    table.iloc[[5, 6]] = -99.0
-    check = check_table(TableRegressor(), table, RISK)
-    assert "Wild values: 'albumin' has -99 beside 2.0 to 4.6." in said(check, "columns")
-
-
-def test_uneven_noise_is_reported():
+def test_uneven_noise_is_reported_with_its_subgroup():
     rng = np.random.default_rng(0)
-    x = rng.random(400)
-    check = check_table(TableRegressor(), x[:, None], 30 * x + np.exp(3 * x) * rng.normal(size=400))
+    table = pd.DataFrame({"x": rng.random(400), "lab": rng.choice(list("ABCDE"), 400)})
+    noise = np.exp(3 * table["x"]) * np.where(table["lab"] == "C", 4, 1) * rng.normal(size=400)
+    check = check_table(TableRegressor(1.0), table, 90 * table["x"] + noise)
     assert "of the high predictions. The noise is uneven" in said(check, "coverage")
-    assert said(check, "skill").startswith("ok")
+    assert "rows where 'lab' is 'C'" in said(check, "subgroups")
+    assert check.gravity == "caution"
 
 
 @pytest.mark.parametrize(
@@ -123,5 +168,5 @@ def test_separation_by_a_combination_of_columns():
     X = np.random.default_rng(0).normal(size=(40, 2))
     (together,) = separation_findings({}, X, X.sum(axis=1) > 0)
     (none,) = separation_findings({}, X, np.arange(40) % 2)
-    assert "the columns together split" in together.message
+    assert "Together the columns split" in together.message
     assert none.level == "ok"

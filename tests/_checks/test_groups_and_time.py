@@ -1,0 +1,119 @@
+"""Groups and time govern everything that a table estimator learns from held-out rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pnml
+from pnml import ColumnWarning, TableClassifier, TableRegressor
+from pnml._checks.check import check_table
+from pnml._checks.grave import grave_findings
+
+
+def visits(n_people, n_visits, seed):
+    """People who are easy to tell apart, and whose targets have nothing to do with their rows."""
+    rng = np.random.default_rng(seed)
+    person = np.repeat(np.arange(n_people), n_visits)
+    markers = rng.normal(size=(n_people, 8))[person] + rng.normal(0, 0.15, (len(person), 8))
+    table = pd.DataFrame(markers).add_prefix("marker").assign(patient_id=person)
+    return (
+        table,
+        rng.permutation(np.arange(n_people) % 2)[person],
+        rng.normal(size=n_people)[person],
+    )
+
+
+TABLE, TOSS, DRAW = visits(30, 5, seed=0)
+NEW, NEW_TOSS, NEW_DRAW = visits(400, 1, seed=1)
+NEW = NEW.drop(columns="patient_id")
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    with pytest.warns(ColumnWarning, match="'patient_id' looks like an id that repeats"):
+        return TableClassifier().fit(TABLE, TOSS)
+
+
+def test_new_patients_get_the_base_rate_and_honest_sets(classifier):
+    scores = pnml.evaluate(classifier, NEW, NEW_TOSS).overall["value"]
+    assert scores["log_loss"] < 1.05 * np.log(2)
+    assert scores["coverage"] >= 0.87
+    assert np.mean(classifier.assess(NEW).verdict == "unfamiliar") < 0.15
+
+
+def test_left_out_answers_are_those_of_new_patients(classifier):
+    left_out, new = classifier.assess_loo(), classifier.assess(NEW)
+    assert left_out.log_loss(TOSS).mean() > 0.9 * np.log(2)
+    assert np.median(left_out.evidence) == pytest.approx(np.median(new.evidence), rel=0.5)
+    assert np.mean(new.regret > classifier.regret_threshold_) < 0.2
+
+
+def test_visits_add_no_evidence_about_a_new_patient():
+    once = TableClassifier(group="patient_id").fit(TABLE[::5], TOSS[::5])
+    often = TableClassifier(group="patient_id").fit(TABLE, TOSS)
+    assert np.median(often.assess(NEW).evidence) < 2 * np.median(once.assess(NEW).evidence)
+
+
+@pytest.mark.parametrize("penalty", [None, 1.0])
+def test_intervals_cover_new_patients(penalty):
+    model = TableRegressor(penalty, group="patient_id").fit(TABLE, DRAW)
+    assert pnml.evaluate(model, NEW, NEW_DRAW).overall.loc["coverage", "value"] >= 0.8
+    assert np.std(model.assess_loo().prediction - DRAW) > 0.9 * np.std(DRAW)
+
+
+def test_check_and_predict_find_no_skill(classifier):
+    check = check_table(TableClassifier(), TABLE, TOSS)
+    assert check.conclusion.startswith("Do not rely on")
+    assert "none with the same 'patient_id'" in check.method
+    assert check.scores["log_loss"].min() > 0.9 * np.log(2)
+    assert [finding.topic for finding in grave_findings(classifier, "toss")] == ["skill"]
+
+
+def test_copies_are_held_out_with_their_original():
+    rows = np.repeat(np.arange(0, 150, 5), 4)
+    with pytest.warns(ColumnWarning, match="90 of the 120 rows are copies"):
+        model = TableClassifier().fit(TABLE.drop(columns="patient_id").iloc[rows], TOSS[rows])
+    assert model.assess_loo().log_loss(TOSS[rows]).mean() > 0.85 * np.log(2)
+
+
+def random_walk(n_rows, seed):
+    """Neighbours in time are alike, so holding out single rows makes forecasting look easy."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"day": np.arange(n_rows) + 0.5, "noise": rng.normal(size=n_rows)})
+    return table, np.cumsum(rng.normal(size=n_rows))
+
+
+@pytest.mark.filterwarnings("ignore:Column .day. only grows")
+def test_time_makes_left_out_answers_forecasts():
+    table, y = random_walk(150, seed=0)
+    errors, widths = [], []
+    for time in None, "day":
+        left_out = TableRegressor(time=time).fit(table, y).assess_loo()
+        errors.append(np.std((left_out.prediction - y)[50:]))
+        widths.append(np.median(left_out.upper - left_out.lower))
+    assert errors[1] > 2 * errors[0]
+    assert widths[1] > 2 * widths[0]
+
+
+def test_a_check_in_time_scores_the_later_rows_from_the_earlier():
+    table, y = random_walk(90, seed=1)
+    check = check_table(TableRegressor(1.0, time="day"), table, y)
+    assert sorted(check.held_out.assessment.index) == list(range(30, 90))
+    assert check.method.startswith("60 of the 90 rows")
+    # The last period is predicted from none of its own targets.
+    y[78:] += 100
+    again = check_table(TableRegressor(1.0, time="day"), table, y)
+    np.testing.assert_allclose(
+        again.held_out.assessment.prediction, check.held_out.assessment.prediction
+    )
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [TableClassifier(C=1.0), TableRegressor(1.0), pnml.PNMLClassifier(), pnml.PNMLRegressor()],
+)
+def test_a_target_in_another_order_than_its_rows_is_noticed(estimator):
+    X, y = NEW[:40], pd.Series(NEW_TOSS[:40])
+    with pytest.warns(UserWarning, match="same index in a different order"):
+        estimator.fit(X.sort_values("marker0"), y)
+    estimator.fit(X.set_axis(X.index + 5), y)
