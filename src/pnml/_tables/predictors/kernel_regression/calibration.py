@@ -110,7 +110,8 @@ class Calibration:
         least that of all the targets.
         """
         noise = max(self.sigma**2, _LEAST_NOISE) * forecast.noise
-        own = strangeness * (2 + strangeness / noise)
+        size = np.log2(1 + strangeness)  # more would only make wide intervals absurd
+        own = size * (2 + size / noise)
         return forecast._replace(leverage=forecast.leverage + own)
 
     def scale(self, forecast: Forecast) -> FloatArray:

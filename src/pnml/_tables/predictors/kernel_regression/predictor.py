@@ -20,6 +20,7 @@ from pnml._tables.predictors.kernel_regression.left_out import MOST_ROWS_AT_ONCE
 from pnml._tables.predictors.kernel_regression.noise import NoiseScale
 from pnml._tables.predictors.kernel_regression.specification import Specification
 from pnml._tables.predictors.kernel_regression.validation import splits_of
+from pnml._tables.predictors.kernel_regression.wandering import Wandering, periods_and_waits
 from pnml._tables.predictors.protocol import Coverage
 from pnml._tables.regression_assessment import TableRegressionAssessment
 from pnml._tables.rows import NewRows, TrainingRows
@@ -39,6 +40,7 @@ class KernelRegressor:
     noise: NoiseScale | None
     scales: FloatArray
     smearing: Smearing
+    wandering: Wandering
     calibration: Calibration
     loss: float
 
@@ -82,13 +84,16 @@ class KernelRegressor:
         return self.smearing.means(forecast, self.specification.transform)
 
     def assess(self, rows: NewRows, coverage: Coverage | None) -> TableRegressionAssessment:
-        forecast, whitened = self._forecast(rows.cells, rows.offset)
-        return self._assessment(forecast, rows.strangeness, coverage, whitened)
+        plain, whitened = self._forecast(rows.cells, rows.offset)
+        forecast = self.wandering.of_new(plain, rows.cells)
+        return self._assessment(plain, forecast, rows.strangeness, coverage, whitened)
 
     def assess_left_out(
         self, strangeness: FloatArray, coverage: Coverage | None
     ) -> TableRegressionAssessment:
-        return self._assessment(self._left_out, strangeness, coverage, None)
+        waits = periods_and_waits(self.training.holdout)[1]
+        forecast = self.wandering.after(self._left_out, waits)
+        return self._assessment(self._left_out, forecast, strangeness, coverage, None)
 
     def state(self) -> dict[str, Any]:
         is_quick_to_fit = len(self.scales) <= MOST_ROWS_AT_ONCE
@@ -99,6 +104,7 @@ class KernelRegressor:
             "noise": None if self.noise is None else self.noise.state(),
             "scales": self.scales,
             "smearing": self.smearing._asdict(),
+            "wandering": self.wandering._asdict(),
             "calibration": dict(vars(self.calibration)),
             "loss": self.loss,
         }
@@ -113,13 +119,15 @@ class KernelRegressor:
     def _assessment(
         self,
         plain: Forecast,
+        forecast: Forecast,
         strangeness: FloatArray,
         coverage: Coverage | None,
         whitened: FloatArray | None,
     ) -> TableRegressionAssessment:
+        """The `plain` forecast gives the means, so that doubt about a row never moves its own."""
         transform = self.specification.transform
         means = self.smearing.means(plain, transform)
-        forecast = self.calibration.with_own_feature(plain, strangeness)
+        forecast = self.calibration.with_own_feature(forecast, strangeness)
         scale, lower, upper = self.calibration.scale(forecast), None, None
         if coverage is not None:
             reach = self._reach(forecast, whitened, coverage.confidence_level)
@@ -152,13 +160,13 @@ class KernelRegressor:
 
     @cached_property
     def _full_conformal(self) -> FullConformal | None:
-        """None for groups, times and weights, under which a new row is not like a training row,
-        and for a large table, whose left-out errors give the same intervals at less cost."""
+        """None unless a refit would treat a new row just as it treats the training rows. None
+        too for a large table, whose left-out errors give the same intervals at less cost."""
         training, specification = self.training, self.specification
         rows = np.arange(len(self.scales))
         if len(rows) > MOST_FOR_WHOLE_KERNEL or np.ptp(training.counts):
             return None
-        if splits_of(training.holdout):
+        if splits_of(training.holdout) or not specification.is_weighted:
             return None
         encoded = specification.encode(training.cells, training.offset)
         columns, noise = specification.labelled(training, rows, encoded, self.scales)
@@ -185,6 +193,7 @@ def restore(training: TrainingRows, state: dict[str, Any]) -> KernelRegressor:
         noise=None if noise is None else NoiseScale.from_state(noise),
         scales=scales,
         smearing=Smearing(**state["smearing"]),
+        wandering=Wandering(**state["wandering"]),
         calibration=Calibration(**state["calibration"]),
         loss=state["loss"],
     )

@@ -14,11 +14,12 @@ from pnml._features.kernel.sampling import sample, sample_in_groups
 from pnml._solvers.ridge.held_out import LeaveOneOut
 from pnml._solvers.ridge.moments import Moments, Noise, RidgeFit
 from pnml._tables.predictors.kernel_regression.basis import Basis
-from pnml._tables.predictors.kernel_regression.calibration import Calibration
+from pnml._tables.predictors.kernel_regression.calibration import Calibration, Forecast
 from pnml._tables.predictors.kernel_regression.left_out import MOST_ROWS_AT_ONCE
 from pnml._tables.predictors.kernel_regression.noise import NoiseScale
 from pnml._tables.predictors.kernel_regression.predictor import KernelRegressor
 from pnml._tables.predictors.kernel_regression.trials import Trial, Trials, residuals, typical_count
+from pnml._tables.predictors.kernel_regression.wandering import Wandering, periods_and_waits
 from pnml._tables.rows import TrainingRows
 from pnml._tables.targets.bounds import Bounds, bounds_of
 from pnml._tables.targets.candidates import candidate_transforms
@@ -46,7 +47,9 @@ def fit(training: TrainingRows, *, train_weight: float | None, bounds: Any) -> K
     trials, trial = _best_trial(training, rows, kernel, transforms)
     noise, scales = _noise_scale(trials, trial)
     if noise is not None:
-        (trial,) = trials.run([trial.specification.transform], scales[rows])
+        (weighted,) = trials.run([trial.specification.transform], scales[rows])
+        stretched = trials.stretched(trial, scales[trial.rows])
+        trial = min(weighted, stretched, key=lambda each: _loss(training, each))
     step("Fitting")
     specification = trial.specification
     ridge = specification.fit(training, rows, scales)
@@ -55,6 +58,7 @@ def fit(training: TrainingRows, *, train_weight: float | None, bounds: Any) -> K
         ridge = RidgeFit.of(Moments.of(blocks), specification.alpha)
     counts, groups = training.counts[trial.rows] * 1.0, training.holdout.groups[trial.rows]
     inflation = _inflation(training, trial)
+    wandering, forecast = _wandering(training, rows, trial)
     return KernelRegressor(
         training=training,
         bounds=known_bounds,
@@ -63,8 +67,9 @@ def fit(training: TrainingRows, *, train_weight: float | None, bounds: Any) -> K
         noise=noise,
         scales=scales,
         smearing=trial.smearing,
+        wandering=wandering,
         calibration=Calibration.fit(
-            trial.forecast, trial.scores, counts, groups, inflation, train_weight
+            forecast, trial.scores, counts, groups, inflation, train_weight
         ),
         loss=_loss(training, trial) * specification.transform.unit,
     )
@@ -164,6 +169,15 @@ def _noise_scale(trials: Trials, trial: Trial) -> tuple[NoiseScale | None, Float
             location = ridge.predict(encoded.features) + encoded.baseline
             scales[rows] = noise.of(training.cells.take(rows), location)
     return noise, scales
+
+
+def _wandering(training: TrainingRows, rows: IntArray, trial: Trial) -> tuple[Wandering, Forecast]:
+    """The random walk in time, and the trial's forecasts with it."""
+    held = np.searchsorted(rows, trial.rows)
+    periods, waits = (part[held] for part in periods_and_waits(training.holdout.take(rows)))
+    errors = (trial.scores - trial.forecast.location) / trial.forecast.spread
+    wandering = Wandering.fit(training, periods, waits, errors)
+    return wandering, wandering.after(trial.forecast, waits)
 
 
 def _all_blocks(

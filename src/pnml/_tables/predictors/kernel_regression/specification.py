@@ -37,6 +37,8 @@ class Specification:
     group_variance : that of a group's own effect.
     usual_leftover : training rows have up to this much leftover, so that much counts as noise.
     typical_count : a row that counts so many times has the typical noise.
+    is_weighted : whether noisy rows count for less in the fit. If not, the size of a row's noise
+        only stretches its distribution.
     """
 
     basis: Basis
@@ -47,6 +49,7 @@ class Specification:
     group_variance: float
     usual_leftover: float
     typical_count: float
+    is_weighted: bool = True
 
     def encode(self, cells: Cells, offset: FloatArray | None) -> RidgeRows:
         return self.with_offset(*self.basis.of(cells), offset)
@@ -77,7 +80,7 @@ class Specification:
         """What the landmarks leave over of a training row adds to its noise (Snelson and
         Ghahramani, "Sparse Gaussian processes using pseudo-inputs")."""
         counts = training.counts[rows] / self.typical_count
-        variances = scales**2 / counts + leftover / self.basis.kernel.noise
+        variances = scales ** (2 * self.is_weighted) / counts + leftover / self.basis.kernel.noise
         return Noise(1 / variances, training.holdout.groups[rows], self.group_variance)
 
     def labelled(
@@ -101,8 +104,10 @@ class Specification:
     ) -> Forecast:
         """`variance` is that of the fit's `location`. Unusual leftover is a row's own feature."""
         usual = np.minimum(leftover, self.usual_leftover)
-        noise = scales**2 * (1 + self.group_variance) + usual / self.alpha
-        return Forecast(location, noise, (variance + (leftover - usual) / self.alpha) / noise)
+        within, stretch = (scales**2, 1.0) if self.is_weighted else (1.0, scales**2)
+        noise = within * (1 + self.group_variance) + usual / self.alpha
+        leverage = (variance + (leftover - usual) / self.alpha) / noise
+        return Forecast(location, noise * stretch, leverage)
 
     def state(self) -> dict[str, Any]:
         return vars(self) | {"basis": self.basis.state(), "transform": self.transform._asdict()}

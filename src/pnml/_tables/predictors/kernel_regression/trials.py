@@ -60,11 +60,20 @@ class Trials:
             tuned, at = replace(untuned, alpha=alpha), held.rows
             variance = held.leverages(np.array([alpha]))[:, 0]
             forecast = tuned.forecast(fitted + baseline[at], variance, leftover[at], scales[at])
-            smearing = Smearing.fit(forecast, scores[at])
-            errors = smearing.means(forecast, transform) - training.targets[rows[at]]
-            trial = Trial(tuned, rows[at], forecast, smearing, scores[at], errors / transform.unit)
-            trials.append(trial)
+            trials.append(self._trial(tuned, rows[at], forecast))
         return trials
+
+    def stretched(self, trial: Trial, scales: FloatArray) -> Trial:
+        """A trial with even noise, whose held-out rows' distributions now have these sizes."""
+        forecast = trial.forecast._replace(noise=trial.forecast.noise * scales**2)
+        return self._trial(replace(trial.specification, is_weighted=False), trial.rows, forecast)
+
+    def _trial(self, specification: Specification, rows: IntArray, forecast: Forecast) -> Trial:
+        transform, targets = specification.transform, self.training.targets[rows]
+        scores = transform.scores(targets)
+        smearing = Smearing.fit(forecast, scores)
+        errors = (smearing.means(forecast, transform) - targets) / transform.unit
+        return Trial(specification, rows, forecast, smearing, scores, errors)
 
     def _specification(self, transform: Transform) -> Specification:
         training, noise = self.training, self.basis.kernel.noise
