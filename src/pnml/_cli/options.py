@@ -83,6 +83,17 @@ def _decimal(text: str) -> str:
     return text
 
 
+def _bounds(text: str) -> tuple[float, float]:
+    try:
+        low, high = (end.strip() for end in text.split(","))
+        ends = float(low or "-inf"), float(high or "inf")
+    except ValueError:
+        ends = math.nan, math.nan
+    if not ends[0] < ends[1]:
+        raise BadParameter("give the least and the greatest value as 0,100, or one of them as 0,")
+    return ends
+
+
 def _rows(text: str) -> slice:
     ends = re.fullmatch(r"([1-9][0-9]{0,11})?:([1-9][0-9]{0,11})?", text)
     if not ends or (all(ends.groups()) and int(ends[1]) > int(ends[2])):
@@ -132,6 +143,10 @@ class Learning:
             callback=_not_negative,
             help="Weight of the training rows against the new row; 1 is plain pNML.",
         ),
+    ] = None
+    bounds: Annotated[
+        Any,
+        _training(metavar="LOW,HIGH", parser=_bounds, help="What a numeric target can take."),
     ] = None
 
 

@@ -65,10 +65,12 @@ def prepare(
     task = learning.task or _infer_task(source, training.target)
     estimator: Any
     if task == "classification":
+        if learning.bounds is not None:
+            raise ValueError("--bounds is for regression; this is classification.")
         training = replace(training, target=_labels(source, training.target))
         estimator, other = TableClassifier(C=learning.C), learning.alpha
     else:
-        estimator, other = TableRegressor(alpha=learning.alpha), learning.C
+        estimator, other = TableRegressor(alpha=learning.alpha, bounds=learning.bounds), learning.C
     if other is not None:
         raise ValueError(f"--C is for classification and --alpha for regression; this is {task}.")
     estimator.set_params(train_weight=learning.train_weight, **design)

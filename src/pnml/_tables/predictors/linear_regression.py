@@ -25,6 +25,7 @@ from pnml._tables.predictors.linear_folds import (
 from pnml._tables.predictors.protocol import Coverage
 from pnml._tables.regression_assessment import TableRegressionAssessment
 from pnml._tables.rows import NewRows, TrainingRows
+from pnml._tables.targets.bounds import bounds_of
 from pnml._validation.calibration import conformal_quantile
 from pnml._validation.thresholds import fewest_scores
 from pnml.models._linear import Linear
@@ -34,12 +35,16 @@ _TRAIN_WEIGHTS = (1.0, 2.0, 4.0)
 
 @dataclass(frozen=True, eq=False)
 class LinearRegressor:
-    """`model` gives regret and intervals at lambda = 1, and the spread at `train_weight`."""
+    """`model` gives regret and intervals at lambda = 1, and the spread at `train_weight`.
+
+    Predictions and intervals are cut off at the `bounds` that the user gave.
+    """
 
     training: TrainingRows
     encoding: LinearFeatures
     model: PNMLRegressor
     train_weight: float
+    bounds: tuple[float, float]
 
     @cached_property
     def tuning(self) -> pd.DataFrame:
@@ -58,13 +63,13 @@ class LinearRegressor:
         return self.encoding.parts(cells, lambda features: self.model.predict(features)[:, None])
 
     def predict(self, rows: NewRows) -> FloatArray:
-        return self.model.predict(self.encoding.of(rows.cells))
+        return self.model.predict(self.encoding.of(rows.cells)).clip(*self.bounds)
 
     def assess(self, rows: NewRows, coverage: Coverage | None) -> TableRegressionAssessment:
         features = self.encoding.of(rows.cells)
         tuned = self._tuned(self.model).assess(features)
         ends = None if coverage is None else self._intervals(self.model, features, tuned, coverage)
-        return with_intervals(tuned, self.model.assess(features).regret, ends)
+        return self._bounded(with_intervals(tuned, self.model.assess(features).regret, ends))
 
     def assess_left_out(
         self, strangeness: FloatArray, coverage: Coverage | None
@@ -81,10 +86,20 @@ class LinearRegressor:
             return self._intervals(model, self._features[held], part, coverage)
 
         ends = None if coverage is None else by_folds(training, intervals)
-        return joined([with_intervals(tuned, by_folds(training, regret), ends)], training.positions)
+        found = self._bounded(with_intervals(tuned, by_folds(training, regret), ends))
+        return joined([found], training.positions)
 
     def state(self) -> dict[str, Any]:
-        return {"alpha": self.penalty, "train_weight": self.train_weight}
+        return {
+            "alpha": self.penalty,
+            "train_weight": self.train_weight,
+            "bounds": list(self.bounds),
+        }
+
+    def _bounded(self, found: TableRegressionAssessment) -> TableRegressionAssessment:
+        values = {name: getattr(found, name) for name in ("mean", "lower", "upper")}
+        cut = {name: part.clip(*self.bounds) for name, part in values.items() if part is not None}
+        return replace(found, **cut)
 
     @cached_property
     def _features(self) -> FloatArray:
@@ -149,9 +164,12 @@ class LinearRegressor:
         return round(float(densities[np.isfinite(densities)].sum()), 6)
 
 
-def fit(training: TrainingRows, *, alpha: float, train_weight: float | None) -> LinearRegressor:
+def fit(
+    training: TrainingRows, *, alpha: float, train_weight: float | None, bounds: Any = None
+) -> LinearRegressor:
     """Fit, and take the lambda with the highest left-out density, unless it is given."""
-    untuned = restore(training, {"alpha": alpha, "train_weight": 1.0})
+    ends = bounds_of(training.targets, (None, None) if bounds is None else bounds)[:2]
+    untuned = restore(training, {"alpha": alpha, "train_weight": 1.0, "bounds": ends})
     weights = _TRAIN_WEIGHTS if train_weight is None else [float(train_weight)]
     trials = (replace(untuned, train_weight=weight) for weight in weights)
     return max(trials, key=LinearRegressor._left_out_density)
@@ -161,7 +179,7 @@ def restore(training: TrainingRows, state: dict[str, Any]) -> LinearRegressor:
     cells, targets = training.cells.take(training.order), training.targets[training.order]
     encoding = LinearFeatures(cells)
     model = PNMLRegressor(Linear(state["alpha"])).fit(encoding.of(cells), targets)
-    return LinearRegressor(training, encoding, model, state["train_weight"])
+    return LinearRegressor(training, encoding, model, state["train_weight"], tuple(state["bounds"]))
 
 
 def with_intervals(
