@@ -40,7 +40,7 @@ def test_the_reference_lists_each_option_with_its_commands():
 def test_the_stated_limits_and_gaps_are_the_real_ones():
     text = page("files.md")
     real = {name: value for name, value in vars(limits).items() if name.isupper()}
-    real["WORKBOOK_BYTES"] >>= 20
+    real |= {name: value >> 20 for name, value in real.items() if name.endswith("_BYTES")}
     stated = re.findall(r"\| ([\d,]+) \|$", text, re.MULTILINE)
     assert sorted(stated) == sorted(f"{value:,}" for value in real.values())
     gaps = re.findall("`(.*?)`", re.search(r"^\| gaps .*", text, re.MULTILINE)[0].lower())

@@ -107,7 +107,9 @@ def write_many(rows, copies):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_ctrl_c_leaves_the_earlier_output(model, new):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
+def test_a_signal_leaves_the_earlier_output(model, new, name):
+    number = getattr(signal, name)
     write_many(new, 100_000)
     Path("out.csv").write_text("earlier")
     before = folder_contents()
@@ -115,14 +117,14 @@ def test_ctrl_c_leaves_the_earlier_output(model, new):
         [*PNML, "predict", model, "many.parquet", "-o", "out.csv"],
         stderr=subprocess.PIPE,
         # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as child:
         while not any(Path().glob(".*.partial")):
             assert child.poll() is None
             time.sleep(0.05)
-        child.send_signal(signal.SIGINT)
+        child.send_signal(number)
         _, errors = child.communicate()
-    assert child.returncode == 130
+    assert child.returncode == 128 + number
     assert b"Traceback" not in errors
     assert folder_contents() == before
 
@@ -143,4 +145,4 @@ def test_help_loads_no_numerical_library():
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numpy", "pandas", "pyarrow", "frictionless"}
+    assert not loaded & {"numpy", "pandas", "pyarrow"}

@@ -59,7 +59,8 @@ def connect(address: str, new: Path) -> Iterator[Any]:
 
 @contextmanager
 def score_there(client: Any, model: FileModel, source: Source, ids: list[str]) -> Iterator[Scoring]:
-    names, pieces = parquet.survey(source, rows=blocks.PIECE_ROWS)
+    asked = [*(column.name for column in model.schema.columns), *(ids or model.schema.ids)]
+    names, pieces = parquet.survey(source, asked, rows=blocks.PIECE_ROWS)
     plan = plan_new(source, model.schema, names, ids)
     if not pieces:
         raise source.fault("it has a header and no rows.")

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
+from pnml._files.words import escaped
+
 _console = Console(stderr=True, soft_wrap=True)
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _OPTIONS = {
     "confidence_level": "--confidence",
     "false_alarm_rate": "--false-alarm",
@@ -22,7 +23,7 @@ remarks: dict[str, None] = {}
 
 def printable(text: object, style: str = "") -> Text:
     """Text that may come from a user's file, with nothing in it that a terminal would obey."""
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style)
+    return Text(escaped(str(text)).replace("\t", "\\t"), style)
 
 
 def say(message: str) -> None:

@@ -120,7 +120,7 @@ def _schema_of(estimator: Any, stored: Any) -> Schema:
         known = estimator._table.layout.columns
     elif hasattr(estimator, "n_features_in_"):
         names = getattr(estimator, "feature_names_in_", [UNNAMED] * estimator.n_features_in_)
-        known = [Column(position, name, "number") for position, name in enumerate(names)]
+        known = tuple(Column(position, name, "number") for position, name in enumerate(names))
     else:
         raise ValueError("this model does not take rows of a table. Use it from Python")
     if not hasattr(estimator, "feature_names_in_"):

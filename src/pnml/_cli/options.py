@@ -23,8 +23,8 @@ class DateOrder(StrEnum):
 
 
 class LineBreaks(StrEnum):
-    keep = "keep"
-    split = "split"
+    keep_in_cell = "keep"
+    split_rows = "split"
 
 
 def _share(text: str) -> float:

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from pnml._cli import messages
 from pnml._cli.messages import printable
-from pnml._files.atomic import atomic_write
+from pnml._files.atomic import atomic_write, naming
 from pnml._files.tables.source import STANDARD_STREAM
 from pnml._files.tables.writing import write_table, write_text
 from pnml._files.words import counted
@@ -44,7 +44,8 @@ def deliver(frames: Iterable[pd.DataFrame], path: Path | None) -> Group | None:
 
 def show(*parts: object) -> None:
     """Print to standard output, for people."""
-    Console(highlight=False).print(*parts)
+    with naming("standard output"):
+        Console(highlight=False).print(*parts)
 
 
 def table_of(frame: pd.DataFrame, *, index: str | None = None) -> Table:

@@ -1,12 +1,32 @@
 """Writing a file so that it is either complete or as it was before."""
 
+import io
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+
+@contextmanager
+def naming(name: object) -> Iterator[None]:
+    """Say which file a failure such as a full disk struck, since the system does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is not None:
+            error.filename = error.filename or str(name)
+        raise
+
+
+class _NamedFile(io.FileIO):
+    """Names itself when a write fails. Other errors in the same block are not about this file."""
+
+    def write(self, data: Any) -> int:
+        with naming(self.name):
+            return super().write(data)
 
 
 @contextmanager
@@ -15,7 +35,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     given = Path(path)
     if given.exists() and not given.is_file():
         # A pipe or a device holds nothing to protect, and must not be renamed over.
-        with given.open("wb") as stream:
+        with io.BufferedWriter(_NamedFile(str(given), "w")) as stream:
             yield stream
         return
 
@@ -23,11 +43,11 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     destination = given.resolve()
     partial = destination.with_name(f".pnml-{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("xb") as stream:
+        with io.BufferedWriter(_NamedFile(str(partial), "x")) as stream:
             if destination.exists():
                 shutil.copymode(destination, partial)
             yield stream
-        with partial.open("ab") as written:
+        with naming(partial), partial.open("ab") as written:
             os.fsync(written.fileno())
         partial.replace(destination)
     except OSError as error:

@@ -13,6 +13,7 @@ GAPS = frozenset(
 GAPS_AMONG_QUANTITIES = GAPS | {"none", "nil", "unknown"}
 
 _INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\ufeff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
 
 
@@ -26,6 +27,11 @@ def fold(text: str) -> str:
     folded = unicodedata.normalize("NFKC", tidy(text)).casefold()
     whole = _WHOLE_NUMBER.fullmatch(folded)
     return whole[1] if whole else folded
+
+
+def escaped(text: str) -> str:
+    """The text with nothing in it that a terminal would obey, except tabs and line breaks."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def quote(text: str) -> str:
@@ -46,7 +52,7 @@ def counted(number: int, noun: str) -> str:
 
 def suggestion(name: str, names: Iterable[str]) -> str:
     """A sentence that offers the nearest of `names`, or else lists them."""
-    spellings = {fold(other): other for other in names if other}
+    spellings = {fold(other): other for other in names if 0 < len(other) <= 200}
     nearest = difflib.get_close_matches(fold(name), spellings, n=1)
     if nearest:
         return f"Did you mean {quote(spellings[nearest[0]])}?"

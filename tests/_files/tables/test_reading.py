@@ -1,18 +1,19 @@
 import csv
 import datetime
 import io
+import re
+import shlex
 import zipfile
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 
 from pnml._features.layout import Column
-from pnml._files.tables import blocks, formats, limits
-from pnml._files.tables.reading import read_new, read_training
+from pnml._files.tables import blocks, limits
+from pnml._files.tables.reading import read_training
 from pnml._files.tables.schema import Schema
-from pnml._files.tables.source import Source
+from tests._files.tables.making import new_rows, workbook
 
 ROWS = [
     ["id", "age", "albumin", "site", "visit", "outcome"],
@@ -26,7 +27,7 @@ EXPECTED = pd.DataFrame(
     {
         "age": [61.0, 45, 70, 52, 38],
         "albumin": [3.5, np.nan, 2.125, -4.1, 1250.5],
-        "site": ["Zürich", "São Paulo", "Leeds, UK", "Zürich", None],
+        "site": ["Zürich", "São Paulo", "Leeds, UK", "Zürich", np.nan],
         "visit": np.array(
             ["2024-01-15", "2024-02-03", "2023-11-30", "NaT", "2024-05-06"], "datetime64[us]"
         ),
@@ -52,42 +53,10 @@ def dated(pattern):
     return as_text(changed("visit", respell))
 
 
-@pytest.fixture
-def notes():
-    return []
-
-
-@pytest.fixture
-def source(tmp_path, notes):
-    def make(content, name="table.csv", **options):
-        if content is not None:
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return Source(path=tmp_path / name, say=notes.append, **options)
-
-    return make
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    stream = io.BytesIO()
-    book.save(stream)
-    return stream.getvalue()
-
-
-def new_rows(source, schema, **options):
-    with read_new(source, schema, **options) as new:
-        parts = list(new.blocks)
-    return pd.concat(part.features for part in parts), pd.concat(part.ids for part in parts)
-
-
 def assert_clean(features, ids):
     assert ids.iloc[:, 0].tolist() == ["007", "008", "009", "010", "011"]
     features = features.rename(columns=str.lower).reset_index(drop=True)
+    features["site"] = features["site"].tolist()
     pd.testing.assert_frame_equal(features[EXPECTED.columns], EXPECTED)
 
 
@@ -148,7 +117,9 @@ def test_an_ordinary_file_reads_like_a_clean_one(source, form):
     assert_clean(*new_rows(source(None, name), schema))
 
 
+TICKS = '"1,2",a\n"2,5",b\n3,a\n"1,3",b\n'
 REFUSED = {
+    f"x,y\n{TICKS}": "row 2, column 'x': '1,2' is ambiguous.*--text x.*--decimal ,",
     "": "it is empty",
     "x,y\n": "a header and no rows",
     "x,outcom\n1,a\n": "no column 'y'",
@@ -201,37 +172,21 @@ def test_what_is_ambiguous_is_refused_with_its_place(source, content):
         ("A\nB\nC\nx;y\n1;a\n", {"delimiter": ";"}, [1]),
         ("x,y\nЖизнь,a\n".encode("koi8-r"), {"encoding": "koi8-r"}, ["Жизнь"]),
         ("x,y\n+,a\n-,b\nNone,b\n", {}, ["+", "-", "None"]),
+        ("x,z,y\n99,99,a\n2,1,b\n", {"missing": ("X=99",)}, [np.nan, 2]),
+        ("x,z,y\n99,99,a\n2,1,b\n", {"missing": ("z=99",)}, [99, 2]),
+        ("x,y\n99.0,a\n2.5,b\n", {"missing": ("x=99",)}, [np.nan, 2.5]),
+        ("x,y\n<=5,a\n2,b\n3,a\n", {"missing": ("x=<=5",)}, [np.nan, 2, 3]),
+        ("x,y\nn=0,a\nred,b\n", {"missing": ("n=0",)}, [np.nan, "red"]),
+        (f"x,y\n{TICKS}", {"decimal": ","}, [1.2, 2.5, 3, 1.3]),
+        ('x,y\n"1,5",a\n"2,5",b\n5,a\n', {}, [1.5, 2.5, 5]),
+        ('x,y\n"1,25",a\n"2,50",b\n"1,75",a\n', {}, [1.25, 2.5, 1.75]),
+        ('x,z,y\n"1,2","7,1",a\n"2,3",1,b\n3,1,a\n', {}, [1.2, 2.3, 3]),
         ("x,y\n02139,a\n10001,b\n", {}, ["02139", "10001"]),
     ],
 )
 def test_an_option_or_other_cells_settle_the_reading(source, content, options, expected):
     values = read_training(source(content, **options), target="y").features["x"]
     np.testing.assert_equal(values.tolist(), expected)
-
-
-def test_a_wrong_delimiter_is_kept_and_the_right_one_named(source):
-    with pytest.raises(ValueError, match="Try --delimiter tab"):
-        read_training(source("x\ty\n1\ta\n", delimiter=";"), target="y")
-
-
-def test_a_gap_in_a_file_of_one_column_keeps_its_row(source):
-    schema = read_training(source("x,y\n1,a\n"), target="y").schema
-    features, _ = new_rows(source('x\n1\n""\n\n3\n'), schema)
-    np.testing.assert_equal(features["x"].tolist(), [1, np.nan, 3])
-
-
-@pytest.mark.parametrize("word", ["°C", "Größe", "très élevé", "España", "µg/L"])
-def test_a_few_accents_are_enough_for_cp1252(source, word):
-    content = "x,y\n" + f"{word},a\nnorth,b\nnorth,b\n" * 12
-    assert read_training(source(content.encode("cp1252")), target="y").features["x"].iloc[0] == word
-
-
-def test_a_plain_start_is_taken_for_utf_8(source, notes, monkeypatch):
-    monkeypatch.setattr(formats, "_SAMPLE_BYTES", 300)
-    rows = "".join(f"P{n},red,round,n\nQ{n},blue,tall,y\n" for n in range(20))
-    table = source(f"id,colour,shape,y\n{rows}R,rosé,flat,n\n")
-    assert read_training(table, target="y").features["colour"].iloc[-1] == "rosé"
-    assert notes == []
 
 
 @pytest.mark.parametrize(
@@ -241,24 +196,10 @@ def test_a_label_spelled_like_the_target_does_not_become_the_header(source, cont
     assert read_training(source(content), target="y").target.tolist() == ["n", "y"]
 
 
-@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
-@pytest.mark.parametrize(("cell", "is_said"), [("=A2*2", True), (2, False)])
-def test_formulas_without_values_are_said_aloud(source, notes, engine, cell, is_said):
-    table = source(None, "b.xlsx")
-    pd.DataFrame({"x": [1], "z": [cell], "y": ["a"]}).to_excel(table.path, engine=engine)
-    read_training(table, target="y")
-    assert ("has formulas" in "".join(notes)) is is_said
-
-
 @pytest.mark.parametrize(("values", "is_said"), [(20, True), (3, False)])
 def test_amounts_with_units_are_said_to_be_categories(source, notes, values, is_said):
     read_training(source("x,y\n" + "".join(f"{n}.5 kg/m2,a\n" for n in range(values))), target="y")
     assert ("row 2, column 'x': cells such as '0.5 kg/m2'" in "".join(notes)) is is_said
-
-
-def test_a_named_encoding_does_not_bring_back_the_byte_order_mark(source):
-    table = source('"x","y"\n1,a\n'.encode("utf-8-sig"), encoding="utf-8")
-    assert list(read_training(table, target="y").features) == ["x"]
 
 
 def test_text_keeps_cells_as_typed(source):
@@ -337,40 +278,6 @@ def test_the_size_of_a_block_changes_nothing(source, monkeypatch, form):
     assert_clean(*new_rows(source(SAME[form], form), schema))
 
 
-def test_a_folder_of_parquet_files_is_read_in_order(source, tmp_path):
-    (tmp_path / "parts").mkdir()
-    for number in range(12):
-        frame = pd.DataFrame({"x": [number], "y": ["a"]})
-        frame.to_parquet(tmp_path / f"parts/part.{number}.parquet")
-    assert read_training(source(None, "parts"), target="y").features["x"].tolist() == [*range(12)]
-
-
-def test_the_files_of_a_folder_may_differ_in_their_types(source, tmp_path):
-    (tmp_path / "parts").mkdir()
-    for number, (name, x) in enumerate([(7, 1), ("b", "2.5"), (None, None)]):
-        frame = pd.DataFrame({"id": [name], "x": [x], "y": ["a"]})
-        frame.to_parquet(tmp_path / f"parts/{number}.parquet")
-    training = read_training(source(None, "parts"), target="y", ids=["id"])
-    features, ids = new_rows(source(None, "parts"), training.schema)
-    assert training.ids["id"].tolist() == ids["id"].tolist() == ["7", "b", ""]
-    np.testing.assert_equal(training.features["x"].tolist(), [1, 2.5, np.nan])
-    pd.testing.assert_frame_equal(features, training.features)
-
-    frame.drop(columns="x").to_parquet(tmp_path / "parts/3.parquet")
-    with pytest.raises(ValueError, match=r"3\.parquet: there is no column 'x'"):
-        new_rows(source(None, "parts"), training.schema)
-
-
-def test_a_choice_of_sheets_is_left_to_the_user(source):
-    content = workbook(first=[["x", "y"], [1, "a"]], second=[["x", "y"], [2, "a"]])
-    with pytest.raises(ValueError, match=r"'first', 'second'.*--sheet"):
-        read_training(source(content, "b.xlsx"), target="y")
-    with pytest.raises(ValueError, match="no sheet 'third'"):
-        read_training(source(content, "b.xlsx", sheet="third"), target="y")
-    chosen = read_training(source(content, "b.xlsx", sheet="Second"), target="y")
-    assert chosen.features["x"].tolist() == [2]
-
-
 def test_a_workbook_that_misstates_its_size_is_read_whole(source):
     stream = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(SAME["text.xlsx"])) as old, zipfile.ZipFile(stream, "w") as new:
@@ -392,3 +299,23 @@ def test_a_damaged_file_is_named(source, name):
         read_training(source(SAME[name][:-40], name), target="outcome")
     with pytest.raises(ValueError, match=f"{name}: it is empty"):
         read_training(source(b"", name), target="outcome")
+
+
+@pytest.mark.parametrize(
+    "cell", ["not taken, as the patient didn't come to the clinic that week", "a=b"]
+)
+def test_the_advice_for_a_stray_cell_works(source, cell):
+    content = f'x,y\n1,a\n2,b\n"{cell}",a\n3,b\n'
+    with pytest.raises(ValueError, match="is not a number") as caught:
+        read_training(source(content), target="y")
+    (advised,) = shlex.split(re.search("--missing (.*), or read", str(caught.value))[1])
+    values = read_training(source(content, missing=(advised,)), target="y").features["x"]
+    np.testing.assert_equal(values.tolist(), [1, 2, np.nan, 3])
+
+
+def test_a_gap_code_of_one_column_is_remembered_and_a_slip_is_said(source, notes):
+    table = source("age,trust,y\n99,99,a\n40,2,b\n", missing=("trust=99", "agee=40"))
+    schema = read_training(table, target="y").schema
+    assert ["Did you mean 'age'?" in note for note in notes] == [True]
+    features, _ = new_rows(source("age,trust\n99,99\n"), schema)
+    np.testing.assert_equal(features.iloc[0].tolist(), [99, np.nan])

@@ -1,11 +1,14 @@
 import csv
+import errno
+import io
+import tempfile
 
 import openpyxl
 import pandas as pd
 import pytest
 
 from pnml._files.tables import writing
-from pnml._files.tables.writing import write_table
+from pnml._files.tables.writing import write_table, write_text
 
 FRAME = pd.DataFrame({"id": ["x007", "é,\"'", "a\nb"], "p": [0.1, 1e-12, 1 / 3], "n": [1, 2, 3]})
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "{=1}", "mailto:x"]
@@ -55,6 +58,40 @@ def test_text_files_defuse_formulas_and_nothing_else(tmp_path):
     with (tmp_path / "out.csv").open(newline="") as stream:
         cells = [cell for (cell,) in csv.reader(stream)]
     assert cells == [*(f"'{text}" for text in ["=name", *FORMULAS[:5]]), *plain]
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_terminal_is_sent_no_commands(is_terminal):
+    stream = type("Stream", (io.BytesIO,), {"isatty": lambda _: is_terminal})()
+    write_text([pd.DataFrame({"id": ["a\x1b[2J\x9b"]})], stream)
+    assert stream.getvalue().decode() == (
+        "id\na\\x1b[2J\\x9b\n" if is_terminal else "id\na\x1b[2J\x9b\n"
+    )
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_a_write_that_fails_names_its_place_and_leaves_nothing(tmp_path, suffix):
+    resource = pytest.importorskip("resource")
+    path, usual = tmp_path / f"out.{suffix}", resource.getrlimit(resource.RLIMIT_FSIZE)
+    frame = pd.DataFrame({"n": range(200_000)})
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**19, usual[1]))
+    try:
+        with pytest.raises(OSError, match="too large") as caught:
+            write_table([frame], path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert caught.value.filename == (tempfile.gettempdir() if suffix == "xlsx" else str(path))
+    assert not list(tmp_path.iterdir())
+
+
+def test_another_files_failure_is_not_given_the_outputs_name(tmp_path):
+    def frames():
+        yield FRAME
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(OSError, match="No space") as caught:
+        write_table(frames(), tmp_path / "out.csv")
+    assert caught.value.filename is None
 
 
 def test_rows_that_a_sheet_cannot_hold_are_refused(tmp_path, monkeypatch):

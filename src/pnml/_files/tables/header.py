@@ -2,53 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from datetime import datetime
 from typing import Any
 
-from pnml._files.tables import limits
-from pnml._files.tables.formats import Grid
 from pnml._files.tables.quantities import NEITHER, read_number
-from pnml._files.tables.source import SPELLED, Source
+from pnml._files.tables.source import Source
 from pnml._files.words import GAPS, counted, fold, listing, suggestion, tidy
 
 
 @dataclass(frozen=True)
-class Header:
-    """The names of a table's columns, and the rows that follow them."""
+class Grid:
+    """One place where the table may be: a sheet, or text split at one delimiter."""
 
+    top: list[list[Any]]  # the first rows
+    below: Callable[[Header], Iterator[list[Any]]]  # reads all the rows below a header, once
+    sheet: str | None = None
+    delimiter: str | None = None
+    day_zero: datetime | None = None  # from which a workbook counts its dates
+
+
+@dataclass(frozen=True)
+class Header:
+    """The names of a table's columns, and where they stand."""
+
+    grid: Grid
     names: list[str]
     row: int
-    matches: int
-    top: list[list[Any]]  # the first rows of the grid
-    body: Grid
+    matches: int  # how many of the wanted names it has
 
 
 def find_header(source: Source, grids: list[Grid], wanted: Sequence[str]) -> Header:
-    """The header of the one sheet that has the `wanted` columns."""
-    headers = [_best_row(source, grid, wanted) for grid in _eligible(source, grids)]
-    headers = [header for header in headers if header.names]
+    """The header of the one grid that has the `wanted` columns."""
+    keys = {fold(name) for name in wanted}
+    headers = [header for grid in grids if (header := _best_row(source, grid, keys))]
     if not headers:
-        raise source.fault("it is empty.")
-    header = max(headers, key=lambda header: header.matches)
+        place = f" above row {source.rows.start}" if source.rows.start else ""
+        raise source.fault(f"it is empty{place}.")
+    header = best = max(headers, key=_merit)
+    if source.delimiter and best.grid.delimiter:
+        header = headers[0]
+    source.check_width(len(header.names))
     if wanted and not header.matches:
-        mark = _delimiter_of_header(header, wanted)
-        if mark and grids[0].split_by:
-            return find_header(source, [grids[0].split_by(mark)], wanted)
-        raise _no_header(source, header, wanted[0], mark)
-    rivals = [other.body.sheet for other in headers if other.matches == header.matches]
-    if len(rivals) > 1:
-        raise source.fault(
-            f"sheets {listing(rivals)} all have these columns. "
-            f"Choose one with {source.flag('sheet')}."
-        )
-    if len(grids) > 1:
-        source.note(f"reading sheet {header.body.sheet!r}.")
-    above = sum(any(str(cell).strip() for cell in row) for row in header.top[: header.row - 1])
-    if above:
+        raise _no_header(source, header, best, wanted[0])
+    rivals = [other.grid.sheet for other in headers if other.matches == header.matches]
+    if header.grid.sheet and len(rivals) > 1:
+        flag = source.flag("sheet")
+        raise source.fault(f"sheets {listing(rivals)} all have these columns. Choose with {flag}.")
+    if above := sum(any(map(is_filled, row)) for row in header.grid.top[: header.row - 1]):
         source.note(f"the header is row {header.row}; skipped {counted(above, 'row')} above it.")
     return header
+
+
+def is_filled(cell: object) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
 
 
 def locate(
@@ -76,44 +84,22 @@ def locate(
     return {name: positions[fold(name)][0] for name in wanted}
 
 
-def check_width(source: Source, columns: int) -> None:
-    if columns > limits.COLUMNS:
-        raise source.fault(f"it has {columns:,} columns, and the limit is {limits.COLUMNS:,}.")
-
-
-def _eligible(source: Source, grids: list[Grid]) -> list[Grid]:
-    sheets = {fold(grid.sheet): grid for grid in grids if grid.sheet is not None}
-    name = source.sheet or source.preferred_sheet
-    if sheets and name is not None:
-        if fold(name) in sheets:
-            return [sheets[fold(name)]]
-        if name.isdecimal() and 1 <= int(name) <= len(grids):
-            return [grids[int(name) - 1]]
-        if source.sheet:
-            titles = listing([grid.sheet for grid in grids], most=20)
-            raise source.fault(f"there is no sheet {name!r}. It has {titles}.")
-    return [grid for grid in grids if not grid.hidden]
-
-
-def _best_row(source: Source, grid: Grid, wanted: Sequence[str]) -> Header:
-    keys = {fold(name) for name in wanted}
-    rows: list[list[Any]] = []
-    scores: dict[int, tuple[int, int]] = {}
-    for number, row in enumerate(islice(grid.rows, limits.ROWS_ABOVE_HEADER + 1)):
-        check_width(source, len(row))
-        rows.append(row)
-        cells = [fold(str(cell)) for cell in row]
-        if any(cells):
-            scores[number] = _score(cells, keys)
-            if scores[number][0] == len(keys) > 2:  # no title names so many
-                break
+def _best_row(source: Source, grid: Grid, keys: set[str]) -> Header | None:
+    scores: dict[int, tuple[int, int, bool]] = {}
+    for number, row in enumerate(grid.top, start=1):
+        if number == source.rows.start:
+            break
+        if cells := [fold(str(cell)) for cell in row] if any(map(is_filled, row)) else None:
+            scores[number] = (*_score(cells, keys), number + 1 == source.rows.start)
+            if scores[number][0] == len(keys) > 2 and not source.rows.start:
+                break  # no title names so many
     if not scores:
-        return Header([], 0, 0, rows, grid)
+        return None
     best = max(scores, key=scores.__getitem__)
-    names = [tidy(str(cell)) for cell in rows[best]]
-    names = names[: max(position for position, name in enumerate(names) if name) + 1]
-    body = Grid(chain(rows[best + 1 :], grid.rows), grid.sheet, delimiter=grid.delimiter)
-    return Header(names, best + 1, scores[best][0], rows, body)
+    names = [tidy(str(cell)) for cell in grid.top[best - 1]]
+    while names and not names[-1]:
+        names.pop()
+    return Header(grid, names, best, scores[best][0]) if names else None
 
 
 def _score(cells: list[str], keys: set[str]) -> tuple[int, int]:
@@ -130,26 +116,23 @@ def _is_word(cell: str) -> bool:
     return any(map(str.isalpha, cell)) and cell not in GAPS and read_number(cell) is NEITHER
 
 
-def _delimiter_of_header(header: Header, wanted: Sequence[str]) -> str | None:
-    """The mark beside the wanted names, if they lie inside a cell.
-
-    A title, or decimal commas, can make another mark look like the delimiter.
-    """
-    keys = {fold(name) for name in wanted}
-    for mark in ";\t,|":
-        parts = (part for cells in header.top for cell in cells for part in str(cell).split(mark))
-        if any(fold(part.strip(' "')) in keys for part in parts):
-            return mark
-    return None
+def _merit(header: Header) -> tuple[int, bool, int, bool]:
+    """The right delimiter finds the names, and cuts most rows below into as many cells."""
+    top = header.grid.top
+    below = [row for row in top[header.row :] if row]
+    even = sum(len(row) in (len(header.names), len(top[header.row - 1])) for row in below)
+    is_table = len(header.names) > 1 and 2 * even >= len(below)
+    return header.matches, is_table, len(header.names), even == len(below)
 
 
-def _no_header(source: Source, header: Header, name: str, mark: str | None) -> ValueError:
-    if mark and header.body.delimiter:
+def _no_header(source: Source, header: Header, best: Header, name: str) -> ValueError:
+    if best.matches and (mark := best.grid.delimiter):
+        spelled = {"\t": "tab", " ": "space"}.get(mark, mark)
         return source.fault(
-            f"there is no column {name!r} when {header.body.delimiter!r} separates the columns. "
-            f"Try {source.flag('delimiter', SPELLED.get(mark, mark))}."
+            f"there is no column {name!r} when {header.grid.delimiter!r} separates the columns. "
+            f"Try {source.flag('delimiter', spelled)}."
         )
-    rows = [[tidy(str(cell)) for cell in cells] for cells in header.top]
+    rows = [[tidy(str(cell)) for cell in cells] for cells in header.grid.top]
     widest = max(sum(map(bool, cells)) for cells in rows)
     likely = next(cells for cells in rows if 2 * sum(map(bool, cells)) > widest)
     return source.fault(f"there is no column {name!r}. {suggestion(name, likely)}".strip())

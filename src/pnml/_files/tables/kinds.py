@@ -1,14 +1,17 @@
 """Deciding, from the training file alone, what kind of column each one is."""
 
 import re
+import shlex
 from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from pnml._features.cells import Kind
 from pnml._features.layout import Column
 from pnml._files.tables.cells import FileColumn
-from pnml._files.tables.quantities import FAILED_NUMBER
+from pnml._files.tables.quantities import FAILED_NUMBER, NEITHER, read_number
 from pnml._files.words import GAPS, fold, listing, quote
 
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(?:[^\W\d]|°)[^\s\d]*\d?")
@@ -23,6 +26,16 @@ def infer_kind(cells: FileColumn) -> Kind:
         return "number"
     half = cells.counts[cells.filled].sum() / 2
     numbers = cells.fitting("number")
+    if cells.stored:
+        # Dates that have lost their format are stored as numbers, and so are codes like 012-34.
+        dates = cells.fitting("date")
+        are_days = cells.counts[dates & ~numbers].sum() > half / 5 and (dates | ~numbers).all()
+        if are_days and cells.counts[dates].sum() > half:
+            return "date"
+        numbers = numbers & [read_number(text) is not NEITHER for text in cells.texts]
+    # Only a workbook's own durations count. In text, 25:21 may be a score, and 9:30 a time of day.
+    if cells.is_timed and cells.counts[cells.fitting("duration")].sum() > half:
+        return "duration"
     if numbers.any():
         texts = [text for text, filled in zip(cells.texts, cells.filled, strict=True) if filled]
         if _are_codes(texts):
@@ -55,6 +68,34 @@ def note_amounts(cells: FileColumn) -> None:
             row=row,
             column=cells.name,
         )
+
+
+def refuse_tick_lists(numbers: Sequence[FileColumn]) -> None:
+    """Stop if the only sign of a decimal comma is cells like 2,5, which may list two choices."""
+    with_commas = [c for c in numbers if c.plain_numbers is None and not c.stored_kind]
+    with_commas = [cells for cells in with_commas if any("," in text for text in cells.texts)]
+    lists = [cells for cells in with_commas if _are_tick_lists(cells.texts)]
+    others = (cells.readings("number") for cells in with_commas if not _are_tick_lists(cells.texts))
+    if lists and not any((np.isnan(both[:, 0]) & np.isfinite(both[:, 1])).any() for both in others):
+        cells = lists[0]
+        row, text = cells.first(np.array(["," in text for text in cells.texts]))
+        raise cells.source.fault(
+            f"{quote(text)} is ambiguous: it could be a list of ticked choices (pass --text "
+            f"{shlex.quote(cells.name)}) or a number (pass --decimal ,).",
+            row=row,
+            column=cells.name,
+        )
+
+
+def _are_tick_lists(texts: list[str]) -> bool:
+    """Whether every comma stands between rising whole numbers, from one small stock of them."""
+    lists = [text.split(",") for text in texts if "," in text]
+    if not all(re.fullmatch("[1-9][0-9]?", part) for parts in lists for part in parts):
+        return False
+    later = {parts[-1] for parts in lists}
+    shared = later & {text.partition(",")[0] for text in texts}
+    is_rising = all(int(a) < int(b) for parts in lists for a, b in pairwise(parts))
+    return is_rising and len(later) > 1 and 2 * len(shared) >= len(later)
 
 
 def _are_codes(texts: list[str]) -> bool:

@@ -1,8 +1,14 @@
 """Sizes past which a table is refused. docs/files.md lists them."""
 
 CELL_CHARACTERS = 100_000
+LINE_CHARACTERS = 10_000_000
 CATEGORIES = 5_000
 CLASSES = 1_000
 COLUMNS = 50_000
 ROWS_ABOVE_HEADER = 100
 WORKBOOK_BYTES = 500 * 2**20
+# Of a table that is held in memory whole.
+HELD_ROWS = 2_000_000
+HELD_CELLS = 50_000_000
+HELD_BYTES = 1_000 * 2**20
+NAME_BYTES = 200 * 2**20  # of one column of ids or labels

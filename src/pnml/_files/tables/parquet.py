@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 
 from pnml._files.tables.cells import Block
-from pnml._files.tables.formats import open_parquet
-from pnml._files.tables.header import check_width, locate
+from pnml._files.tables.header import locate
 from pnml._files.tables.source import PARQUET_SUFFIXES, Source
-from pnml._files.words import tidy
+from pnml._files.words import fold, tidy
+
+_BLOCK_BYTES = 64 * 2**20
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Piece:
     """Consecutive row groups of one file. Pieces can be read independently."""
 
@@ -28,22 +31,30 @@ class Piece:
     partition: dict[str, str]  # columns that the folders' names hold, as in site=Leeds/
     first_row: int
     length: int
+    size: int  # in bytes, unpacked
+    offset: int  # how many rows of its file come before it
     casts: dict[str, Any] = field(default_factory=dict)  # to types that all the files share
 
 
-def survey(source: Source, *, rows: int) -> tuple[list[str], list[Piece]]:
-    """The columns' names, and pieces of at least `rows` rows where the files allow it."""
+def survey(source: Source, asked: Sequence[str], *, rows: int) -> tuple[list[str], list[Piece]]:
+    """The columns' names, and pieces of at least `rows` rows where the files allow it.
+
+    An index that pandas stored only as a range counts as a column if it is `asked` for.
+    """
+    if source.rows != slice(None):
+        raise source.fault("--rows is for text files and workbooks, and this is Parquet.")
     names: list[str] = []
     pieces: list[Piece] = []
     first_row = 1
     common: dict[str, Any] = {}
     casts: dict[str, Any] = {}
     for path in _files(source):
-        partition = _partition(path, source.path)
-        with open_parquet(path) as file:
+        partition, start = _partition(path, source.path), first_row
+        with _open(source, path) as file:
             schema, metadata = file.schema_arrow, file.metadata
+            counters = [name for name in _counters(file) if fold(name) in map(fold, asked)]
         stored = schema.names
-        check_width(source, len(stored))
+        source.check_width(len(stored))
         for name, own in dict(zip(stored, schema.types, strict=True)).items():
             own = own.value_type if pa.types.is_dictionary(own) else own
             if metadata.num_rows and common.setdefault(name, own) != own:
@@ -51,24 +62,18 @@ def survey(source: Source, *, rows: int) -> tuple[list[str], list[Piece]]:
         # pandas stores an unnamed index under this name.
         names = names or [
             tidy(name)
-            for name in (*stored, *(key for key in partition if key not in stored))
+            for name in (*stored, *(key for key in (*partition, *counters) if key not in stored))
             if not name.startswith("__index_level") and name != "__null_dask_index__"
         ]
-        groups, length = [], 0
+        groups, length, size = [], 0, 0
         for group in range(metadata.num_row_groups):
             groups.append(group)
             length += metadata.row_group(group).num_rows
+            size += metadata.row_group(group).total_byte_size
             if length >= rows or (length and group + 1 == metadata.num_row_groups):
-                pieces.append(
-                    Piece(
-                        path=path.absolute(),
-                        row_groups=tuple(groups),
-                        partition=partition,
-                        first_row=first_row,
-                        length=length,
-                    )
-                )
-                groups, length, first_row = [], 0, first_row + length
+                place = (path.absolute(), tuple(groups), partition, first_row)
+                pieces.append(Piece(*place, length, size, offset=first_row - start))
+                groups, length, size, first_row = [], 0, 0, first_row + length
     return names, [replace(piece, casts=casts) for piece in pieces]
 
 
@@ -83,31 +88,58 @@ def _wider(earlier: Any, own: Any) -> Any:
 
 def read_piece(source: Source, piece: Piece, columns: Sequence[str], rows: int) -> Iterator[Block]:
     """These columns of one piece, in blocks of at most `rows` rows."""
-    first_row = piece.first_row
-    with open_parquet(piece.path) as file:
-        names = file.schema_arrow.names
-        stored = set(names)
-        names += [key for key in piece.partition if key not in stored]
-        positions = locate(replace(source, path=piece.path), names, columns)
-        found = {name: names[position] for name, position in positions.items()}
-        in_file = [name for name in dict.fromkeys(found.values()) if name in stored]
+    with _open(source, piece.path) as file:
+        schema, counters = file.schema_arrow, _counters(file)
+        leaves = [file.schema.column(leaf) for leaf in range(len(file.schema))]
+    stored = set(schema.names)
+    names = schema.names + [key for key in (*piece.partition, *counters) if key not in stored]
+    positions = locate(replace(source, path=piece.path), names, columns)
+    found = {name: names[position] for name, position in positions.items()}
+    in_file = [name for name in dict.fromkeys(found.values()) if name in stored]
+    uuids = {leaf.path for leaf in leaves if leaf.logical_type.type == "UUID"}
+    # Text is read as categories, since a small file can repeat a long text very often.
+    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+    rows = max(1, min(rows, _BLOCK_BYTES * piece.length // max(piece.size, 1)))
+    done = 0
+    with _open(source, piece.path, [name for name in texts if name in stored]) as file:
         for batch in file.iter_batches(rows, piece.row_groups, in_file, use_threads=False):
-            arrays = {
-                name: _simple(batch[own], piece.casts.get(own))
-                if own in stored
-                else pa.repeat(piece.partition[own], len(batch))
-                for name, own in found.items()
-            }
-            yield Block(arrays, np.arange(first_row, first_row + len(batch)))
-            first_row += len(batch)
+            places, arrays = np.arange(done, done + len(batch)), {}
+            for name, own in found.items():
+                if own in stored:
+                    arrays[name] = _simple(batch[own], piece.casts.get(own), own in uuids)
+                elif own in piece.partition:
+                    arrays[name] = _simple(pa.repeat(piece.partition[own], len(batch)))
+                else:
+                    start, step = counters[own]
+                    arrays[name] = pa.array(start + step * (piece.offset + places))
+            yield Block(arrays, piece.first_row + places)
+            done += len(batch)
 
 
-def join(blocks: Sequence[Block]) -> Block:
-    """Blocks as one."""
-    tables = [pa.table(block.columns) for block in blocks]
-    table = pa.concat_tables(tables, promote_options="permissive")
-    columns = {name: table[name].combine_chunks() for name in table.column_names}
-    return Block(columns, np.concatenate([block.rows for block in blocks]))
+@contextmanager
+def _open(source: Source, path: Path, categories: Sequence[str] = ()) -> Iterator[Any]:
+    from pyarrow.parquet import ParquetFile
+
+    part = replace(source, path=path if source.path.is_dir() else source.path)
+    with path.open("rb") as stream, part.blame("not a readable Parquet file"):
+        yield ParquetFile(
+            stream,
+            buffer_size=2**16,
+            pre_buffer=False,
+            read_dictionary=categories,
+            coerce_int96_timestamp_unit="us",  # as nanoseconds, dates past 2262 wrap round
+        )
+
+
+def _counters(file: Any) -> dict[str, tuple[int, int]]:
+    """The start and step of a named range index, unless rows have come or gone since."""
+    indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    return {
+        str(index["name"]): (index["start"], index["step"])
+        for index in indexes
+        if isinstance(index, dict) and index["name"]
+        if len(range(index["start"], index["stop"], index["step"])) == file.metadata.num_rows
+    }
 
 
 def _files(source: Source) -> list[Path]:
@@ -135,12 +167,18 @@ def _partition(path: Path, root: Path) -> dict[str, str]:
     }
 
 
-def _simple(cells: Any, cast: Any) -> Any:
-    """Categories as their values, and durations as seconds whatever unit they were stored in."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if cast is not None:
-        cells = cells.cast(cast)
-    if pa.types.is_duration(cells.type):
-        return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
-    return cells
+def _simple(cells: Any, cast: Any = None, is_uuid: bool = False) -> Any:
+    """Text of any Arrow type as categories, and other categories as their values."""
+    if is_uuid:
+        codes = getattr(cells, "storage", cells).to_pylist()
+        cells = pa.array([code and str(UUID(bytes=code)) for code in codes], pa.string())
+    is_coded = pa.types.is_dictionary(cells.type)
+    values = cells.dictionary if is_coded else cells
+    values = values if cast is None else values.cast(cast)
+    if values.type not in (pa.string(), pa.large_string(), pa.string_view()):
+        return values.take(cells.indices) if is_coded else values
+    values = values.cast(pa.large_string())
+    if not is_coded:
+        return values.dictionary_encode()
+    used = cells.indices.cast(pa.int32()).dictionary_encode()  # a batch has all its group's values
+    return pa.DictionaryArray.from_arrays(used.indices, values.take(used.dictionary))

@@ -5,7 +5,7 @@ fit. The cells that fit only one then show what the others mean.
 """
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC
 from math import isfinite, nan
 
 import dateutil.parser
@@ -45,6 +45,12 @@ _MONTH_NAME = re.compile(
     r",?[- /]?(\d{4}|\d\d)(,? \d.*)?",
     re.IGNORECASE,
 )
+_DURATION = re.compile(
+    r"(?:(-?\d{1,9}) (?i:days?),? )?(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
+)
+# dateutil would take GMT+1 for an hour behind, as POSIX does. People mean an hour ahead.
+_ZONE_BEFORE_OFFSET = re.compile(r"(?<=[\d ])[A-Z]{3,4} ?(?=[-+]\d)", re.IGNORECASE)
+_LONGEST_DATE = 80
 
 
 def read_number(text: str) -> Pair:
@@ -65,6 +71,8 @@ def symbol_of(text: str) -> str:
 
 def read_date(text: str) -> Pair:
     """Seconds since 1970 if the day comes first, and if the month does."""
+    if len(text) > _LONGEST_DATE:
+        return NEITHER
     if found := _YEAR_FIRST.fullmatch(text):
         # dateutil would take 2024-13-01 for the 13th of January.
         return (_seconds(text),) * 2 if int(found[2]) <= 12 else NEITHER
@@ -80,6 +88,23 @@ def read_date(text: str) -> Pair:
     return NEITHER
 
 
+def read_duration(text: str) -> Pair:
+    """The seconds in 36:15 (hours and minutes), 36:15:00 or "1 day, 12:15:00"."""
+    if not (found := _DURATION.fullmatch(text)):
+        return NEITHER
+    days, hours, minutes, seconds = map(float, found.groups("0"))
+    return (((days * 24 + hours) * 60 + minutes) * 60 + seconds,) * 2
+
+
+READERS = {"number": read_number, "date": read_date, "duration": read_duration}
+
+
+def is_quantity(text: str) -> bool:
+    """Whether a cell has the form of a number, a date or a duration, or stands for a number."""
+    forms = (_POINT, _YEAR_FIRST, _YEAR_LAST, _MONTH_NAME, _DURATION, FAILED_NUMBER)
+    return any(form.fullmatch(text.upper()) for form in forms) or read_number(text) is not NEITHER
+
+
 def has_short_year(text: str) -> bool:
     found = _YEAR_LAST.fullmatch(text) or _MONTH_NAME.fullmatch(text)
     return found is not None and len(found.groups()[-2]) == 2
@@ -93,8 +118,8 @@ def _full(year: str) -> int:
 
 def _seconds(text: str) -> float:
     try:
-        moment: datetime = dateutil.parser.parse(text, tzinfos=_offset)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        moment = dateutil.parser.parse(_ZONE_BEFORE_OFFSET.sub("", text), tzinfos=_offset)
+        return float(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
     except (ValueError, OverflowError):
         return nan
 

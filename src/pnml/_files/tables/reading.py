@@ -11,18 +11,17 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute
 
 from pnml._features.layout import Column, Layout
-from pnml._files.tables.blocks import block_rows, open_table
+from pnml._files.tables.blocks import open_table
 from pnml._files.tables.cells import Block, FileColumn
 from pnml._files.tables.header import locate
-from pnml._files.tables.kinds import infer_kind, learn_categories, note_amounts
+from pnml._files.tables.kinds import infer_kind, learn_categories, note_amounts, refuse_tick_lists
 from pnml._files.tables.quantities import read_number
 from pnml._files.tables.schema import UNNAMED, Notation, Schema
 from pnml._files.tables.source import Source
 from pnml._files.tables.values import Converter, categories_of
-from pnml._files.words import GAPS, counted, fold, listing
+from pnml._files.words import GAPS, counted, fold, listing, quote, suggestion
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +75,7 @@ def read_training(
     """Read a whole table and type its columns. A `task` decides how the target is read."""
     if fold(target) in {fold(name) for name in (*ids, *drop)}:
         raise ValueError(f"{target!r} is the target, so it cannot also be in --id or --drop.")
-    with open_table(source, [target]) as table:
+    with open_table(source, [target], ids) as table:
         distinct = list({fold(name): name for name in table.names}.values())
         target = distinct[locate(source, distinct, [target])[target]]
         locate(source, distinct, [*drop, *text])
@@ -85,24 +84,32 @@ def read_training(
         ids = [distinct[position] for position in locate(source, distinct, ids).values()]
         unused = {"", *(fold(name) for name in (target, *ids, *drop))}
         names = [name for name in distinct if fold(name) not in unused]
-        blocks = list(table.blocks([target, *ids, *names], None))
-    if not blocks:
-        raise source.fault("it has a header and no rows.")
+        _note_unknown_columns(source, distinct)
+        block = table.whole([target, *ids, *names])
     as_typed = {fold(name) for name in text}
-    block = _with_target(source, blocks[0], target, as_typed=fold(target) in as_typed)
+    block = _with_target(source, block, target, as_typed=fold(target) in as_typed)
 
     cells = block.cells(source, target)
+    if not cells.stored_kind:
+        cells.check_repeats()
     pairs = [(_describe_target(cells, task, as_typed=fold(target) in as_typed), cells)]
     for name in names:
         cells = block.cells(source, name)
         pairs.append((_describe(cells, as_typed=fold(name) in as_typed), cells))
     _note_gap_words(source, [pair for pair in pairs[1:] if fold(pair[0].name) not in as_typed])
+    if not source.decimal:
+        refuse_tick_lists([cells for column, cells in pairs if column.kind == "number"])
     notations = {name: Notation(as_typed=fold(name) in as_typed) for name in (target, *names)}
     converter = Converter(source, table.delimiter, notations, training=True)
     typed = converter.convert(pairs)
     if pairs[0][0].kind == "date":
         raise source.fault("the target holds dates. It must be labels or numbers.", column=target)
     answers = pd.Series(typed.pop(target), index=block.rows, name=target)
+    if pairs[0][0].kind == "duration":
+        source.note("reading the durations as hours.", column=target)
+        answers /= pd.Timedelta(hours=1)
+    elif pairs[0][0].kind == "category":
+        answers = answers.astype(str)
 
     if empty := [name for name in names if pd.isna(typed[name]).all()]:
         source.note(f"left out {counted(len(empty), 'column')} with no values: {listing(empty)}.")
@@ -123,13 +130,13 @@ def read_training(
 def read_new(source: Source, schema: Schema, *, ids: Sequence[str] = ()) -> Iterator[NewRows]:
     """Open new rows to be read in blocks. The first is read at once, so that its faults show."""
     named = [column.name for column in schema.columns if column.name != UNNAMED]
-    with open_table(source, named) as table:
+    with open_table(source, named, ids or schema.ids) as table:
         plan = plan_new(source, schema, table.names, ids)
         converter = Converter(plan.source, table.delimiter, plan.notations, training=False)
 
         def blocks() -> Iterator[TypedRows]:
             empty = None
-            for block in table.blocks(plan.names, block_rows(len(table.names))):
+            for block in table.blocks(plan.names):
                 rows = plan.convert(block, converter)
                 blank = rows.features.isna().all()
                 empty = blank if empty is None else empty & blank
@@ -155,6 +162,8 @@ def plan_new(source: Source, schema: Schema, header: Sequence[str], ids: Sequenc
     columns = schema.columns
     if columns[0].name == UNNAMED:
         columns, spare = _by_position(source, columns, spare), []
+    if source.role == "alone":
+        _note_unknown_columns(source, header)
     source = replace(source, missing=(*schema.missing, *source.missing))
     plan = Plan(source, columns, schema.notations, tuple(dict.fromkeys(ids)))
     try:
@@ -168,6 +177,16 @@ def plan_new(source: Source, schema: Schema, header: Sequence[str], ids: Sequenc
     if spare:
         source.note(f"not using {counted(len(spare), 'extra column')}: {listing(spare)}.")
     return plan
+
+
+def _note_unknown_columns(source: Source, names: Sequence[str]) -> None:
+    """A slip in the column of --missing COL=TEXT would otherwise leave the gaps as values."""
+    for text in source.missing:
+        column, sign, _ = text.rpartition("=")
+        is_known = any(fold(text).replace(" =", "=").startswith(f"{fold(n)}=") for n in names)
+        if sign and column[:1].isalpha() and not is_known:
+            problem = f"there is no column {quote(column)}, so --missing {quote(text)} is read as"
+            source.note(f"{problem} one text. {suggestion(column, names)}")
 
 
 def _by_position(source: Source, columns: Sequence[Column], names: list[str]) -> tuple[Column, ...]:
@@ -193,6 +212,8 @@ def _describe(cells: FileColumn, *, as_typed: bool) -> Column:
 
 
 def _describe_target(cells: FileColumn, task: str | None, *, as_typed: bool) -> Column:
+    if cells.is_timed and task != "classification":
+        return _describe(cells, as_typed=as_typed)
     if task == "regression":
         return Column(0, cells.name, "number")
     padded = any(text.isdecimal() and text[0] == "0" and text != "0" for text in cells.texts)
@@ -234,7 +255,7 @@ def _with_target(source: Source, block: Block, target: str, *, as_typed: bool) -
             f"left out {counted(len(absent), 'row')} with no value for {target!r}: "
             f"row{'s' * (len(absent) > 1)} {listing(absent)}."
         )
-    return block.keep(known)
+    return block if known.all() else block.keep(known)
 
 
 def _ids(source: Source, block: Block, names: Sequence[str]) -> pd.DataFrame:
@@ -243,7 +264,6 @@ def _ids(source: Source, block: Block, names: Sequence[str]) -> pd.DataFrame:
     for name in names:
         array = block.columns[name]
         if not pa.types.is_integer(array.type):
-            text = block.cells(source, name).as_text()
-            array = pyarrow.compute.utf8_trim_whitespace(text).cast(pa.string())
+            array = block.cells(source, name).as_typed()
         columns[name] = pd.arrays.ArrowExtensionArray(array)
     return pd.DataFrame(columns, index=block.rows)

@@ -14,10 +14,13 @@ import pyarrow as pa
 
 from pnml._core.arrays import BoolArray, FloatArray
 from pnml._features.layout import Column
+from pnml._files.tables import limits
 from pnml._files.tables.cells import FileColumn
 from pnml._files.tables.quantities import (
     CONVENTIONS,
+    FAILED_NUMBER,
     FIRST_SHORT_YEAR,
+    READERS,
     has_short_year,
     read_number,
     symbol_of,
@@ -49,6 +52,7 @@ class Converter:
         self._shown: dict[str, set[str]] = defaultdict(set)
         self._applied: dict[str, str] = {}  # to cells that could be read either way
         self._said: set[str] = set()
+        self._quantities: list[tuple[Column, FileColumn]] = []  # of the present block
 
     def convert(self, pairs: Sequence[tuple[Column, FileColumn]]) -> dict[str, Any]:
         """The values of each column, by its name."""
@@ -64,6 +68,7 @@ class Converter:
                     np.compress(only, CONVENTIONS[column.kind]).tolist()
                 )
                 in_file[column.kind] |= self._shown[column.name]
+        self._quantities = [(column, cells) for column, cells in pairs if column.kind in READERS]
         return {column.name: self._convert(column, cells, in_file) for column, cells in pairs}
 
     def _is_plain(self, column: Column, cells: FileColumn) -> bool:
@@ -72,6 +77,8 @@ class Converter:
         return simple and cells.plain_numbers is not None
 
     def _convert(self, column: Column, cells: FileColumn, in_file: dict[str, set[str]]) -> Any:
+        if column.kind == "duration":
+            return self._durations(column, cells)
         if column.kind not in CONVENTIONS:
             return categories_of(column, cells, as_typed=self._known[column.name].as_typed)
         if cells.stored_kind == column.kind:
@@ -84,11 +91,21 @@ class Converter:
             self._learn(column, symbol=self._symbol(column, cells))
         values = self._settle(column, cells, in_file[column.kind])
         if column.kind == "number":
-            return _without_codes(self._source, values)[cells.codes]
+            return _without_codes(cells, values)[cells.codes]
+        if cells.day_zero and (cells.stored or cells.stored_kind) and cells.filled.any():
+            self._say_once("reading numbers among the dates as the sheet's dates.", column.name)
         if any(map(has_short_year, cells.texts)):
             span = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
             self._say_once(f"reading two-digit years as {span}.", column.name)
         return np.round(values * 1e6).astype("datetime64[us]")[cells.codes]
+
+    def _durations(self, column: Column, cells: FileColumn) -> Any:
+        if pa.types.is_duration(cells.array.type):
+            return cells.array.to_numpy(zero_copy_only=False)
+        self._refuse_strangers(column, cells)
+        if any(text.count(":") == 1 for text in cells.texts):
+            self._say_once("reading durations such as 1:30 as hours and minutes.", column.name)
+        return np.round(cells.readings("duration")[cells.codes, 0] * 1e6).astype("timedelta64[us]")
 
     def _learn(self, column: Column, **facts: Any) -> None:
         self.learned[column.name] = replace(self.learned[column.name], **facts)
@@ -101,10 +118,15 @@ class Converter:
         others = int(cells.counts[strange].sum()) - 1
         more = f" ({counted(others, 'more such cell')} below)" if others else ""
         like = "" if self._training else ", as this column was in training"
-        remedy = f"Correct it, or read it as a gap with --missing {shlex.quote(text[:40])}"
+        remedy = f"Correct it, or read it as a gap with --missing {shlex.quote(text)}"
         if self._training:
             remedy += f", or read the column as categories with --text {shlex.quote(column.name)}"
         problem = f"{quote(text)} is not a {column.kind}{like}{more}. {remedy}."
+        place = cells.rows.searchsorted(row)
+        fits = [other.fitting(its.kind)[other.codes[place]] for its, other in self._quantities[:20]]
+        is_record = FAILED_NUMBER.fullmatch(text) or 2 * sum(fits) >= len(fits)
+        if not (is_record or self._source.is_parquet):
+            problem += _bounds_advice(cells, strange[cells.codes])
         raise self._source.fault(problem, row=row, column=column.name)
 
     def _symbol(self, column: Column, cells: FileColumn) -> str:
@@ -150,7 +172,7 @@ class Converter:
         if column.kind == "number":
             # "1,234" is a thousand only beside cells that can be nothing else, as "1,234.5".
             mark = conventions[1 - chosen]
-            written = [mark in text and text not in cells.stored_numbers for text in cells.texts]
+            written = [mark in text and text not in cells.stored for text in cells.texts]
             marked = fits[:, chosen] & np.array(written, dtype=bool)
             notation = self._known[column.name]
             known = notation.grouped and notation.convention == convention
@@ -237,20 +259,32 @@ def categories_of(column: Column, cells: FileColumn, *, as_typed: bool) -> Any:
     known = {key(level): level for level in levels}
     gaps = cells.gaps([""] if as_typed else GAPS)
     spellings = [known.get(key(text), None if fold(text) in gaps else text) for text in cells.texts]
-    return pa.array(spellings, pa.large_string()).take(cells.codes).to_pandas().array
+    codes, categories = pd.factorize(np.array(spellings, dtype=object))
+    return pd.Categorical.from_codes(codes[cells.codes], categories)
 
 
-def _without_codes(source: Source, numbers: FloatArray) -> FloatArray:
+def _bounds_advice(cells: FileColumn, strange: BoolArray) -> str:
+    """How to leave out the first `strange` row, if it may be a caption or stand below the table."""
+    position, rows = int(strange.argmax()), cells.rows
+    if position < 3 and rows[0] <= limits.ROWS_ABOVE_HEADER + 2 and not strange[position:].all():
+        return cells.source.bounds_advice(rows[position + strange[position:].argmin()], 0)
+    near = rows[max(0, position - 5) : position + 1]
+    before_blank = near[:-1][np.diff(near) > 1]
+    if len(before_blank) or (position > 0 and len(rows) - position <= 30):
+        return cells.source.bounds_advice(None, [near[-2], *before_blank][-1])
+    return ""
+
+
+def _without_codes(cells: FileColumn, numbers: FloatArray) -> FloatArray:
     """A number in --missing is a gap however it is written: -999 is also -999.000."""
-    for text in source.missing:
+    for text in cells.missing:
         point, comma = (float(text),) * 2 if text.lower() in _INFINITIES else read_number(text)
         numbers = np.where(numbers == (comma if np.isnan(point) else point), np.nan, numbers)
     return numbers
 
 
 def _stored_numbers(cells: FileColumn) -> FloatArray:
-    numbers = np.array(cells.array.cast(pa.float64(), safe=False), dtype=float)
-    numbers = _without_codes(cells.source, numbers)
+    numbers = _without_codes(cells, cells.stored_numbers())
     infinite = np.flatnonzero(np.isinf(numbers))
     if len(infinite):
         value = numbers[infinite[0]]

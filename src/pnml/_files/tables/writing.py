@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -11,8 +12,9 @@ from typing import Any, BinaryIO
 import pandas as pd
 import pyarrow as pa
 
-from pnml._files.atomic import atomic_write
+from pnml._files.atomic import atomic_write, naming
 from pnml._files.tables.source import PARQUET_SUFFIXES
+from pnml._files.words import escaped
 
 SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384
@@ -57,10 +59,11 @@ def write_text(frames: Iterable[pd.DataFrame], stream: BinaryIO, *, delimiter: s
         safe = frame.apply(_defuse)
         header = _defuse(pd.Series(frame.columns)).tolist() if number == 0 else False
         text = safe.to_csv(sep=delimiter, index=False, header=header, lineterminator="\n")
-        data = memoryview(text.encode())
-        while data:  # unbuffered standard output may take only a part
-            data = data[stream.write(data) :]
-    stream.flush()
+        data = memoryview((escaped(text) if stream.isatty() else text).encode())
+        with naming("standard output"):  # any other stream has named itself
+            while data:  # unbuffered standard output may take only a part
+                data = data[stream.write(data) :]
+            stream.flush()
 
 
 def _defuse(column: pd.Series) -> pd.Series:
@@ -86,13 +89,20 @@ def _write_parquet(frames: Iterable[pd.DataFrame], stream: BinaryIO) -> None:
 def _write_workbook(frames: Iterable[pd.DataFrame], stream: BinaryIO, path: Path) -> None:
     import xlsxwriter
 
-    with tempfile.TemporaryDirectory() as scratch:
-        book = xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": scratch})
+    # The sheet grows in the temporary folder, whose disk may be the one that is full.
+    with tempfile.TemporaryDirectory() as scratch, naming(tempfile.gettempdir()):
+        options = {"constant_memory": True, "tmpdir": scratch}
+        book = xlsxwriter.Workbook(Path(scratch, "book.xlsx"), options)
         sheet = book.add_worksheet("results")
         # Not `with book`: that would pack all the rows so far before it let an error or Ctrl-C out.
         with sheet.row_data_fh:
             _fill_sheet(sheet, frames, book.add_format({"bold": True}), path)
-            book.close()
+            try:
+                book.close()
+            except xlsxwriter.exceptions.FileCreateError as error:
+                raise error.args[0] from None
+        with book.filename.open("rb") as packed:
+            shutil.copyfileobj(packed, stream)
 
 
 def _fill_sheet(sheet: Any, frames: Iterable[pd.DataFrame], heading: Any, path: Path) -> None:
