@@ -8,6 +8,7 @@ import pnml
 from pnml import ColumnWarning, TableClassifier, TableRegressor
 from pnml._checks.check import check_table
 from pnml._checks.grave import grave_findings
+from pnml._checks.unnamed_design import unnamed_design
 
 
 def visits(n_people, n_visits, seed):
@@ -67,6 +68,14 @@ def test_check_and_predict_find_no_skill(classifier):
     assert "none with the same 'patient_id'" in check.method
     assert check.scores["log_loss"].min() > 0.9 * np.log(2)
     assert [finding.topic for finding in grave_findings(classifier, "toss")] == ["skill"]
+
+
+@pytest.mark.parametrize("n_visits", [1, 2, 5])
+def test_visits_without_an_id_are_pointed_out(n_visits):
+    table, _, draw = visits(40, n_visits, seed=2)
+    model = TableRegressor().fit(table.drop(columns="patient_id"), draw + table["marker0"])
+    found = [finding.message for finding in unnamed_design(model._fitted(), False)]
+    assert ["--group" in message for message in found] == [True] * (n_visits > 1)
 
 
 def test_copies_are_held_out_with_their_original():

@@ -29,6 +29,7 @@ def measurements(n_rows=120, n_columns=3, seed=0):
         ("site_id", range(12), False),
         ("treatment_id", list("ABCD"), False),
         ("client", ["new", "old"], False),
+        ("subject", ["art", "maths", "music", "physics", "history", "Latin"], False),
         ("age", range(20, 60), False),
         ("row", range(30), False),
         ("diagnosis", [f"{letter}{i}" for letter in "CEI" for i in range(10, 20)], False),

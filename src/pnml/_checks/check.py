@@ -23,6 +23,7 @@ from pnml._checks.record import TableCheck
 from pnml._checks.requirements import requirement_findings, saturation_findings
 from pnml._checks.separation import separating_columns, separation_findings
 from pnml._checks.suspects import suspect_rows, suspects_finding
+from pnml._checks.unnamed_design import unnamed_design
 from pnml._core.threads import one_blas_thread
 from pnml._features.linear import Encoder
 from pnml._tables.record import FittedTable
@@ -64,9 +65,10 @@ def _about_the_columns(
     """What needs no fit: the columns' descriptions, those that leak, and the findings."""
     rows, design = table.training, table.design
     leaks = find_leaks(rows)
-    leaking = [name for leak in leaks for name in leak.columns]
+    leaking = [name for leak in leaks if leak.role != "time" for name in leak.columns]
     found = [*leak_findings(leaks, target), *code_findings(rows, target)]
     found += [Finding("note", "groups", note) for note in design.notes]
+    found += unnamed_design(table, is_time_named=any(leak.role == "time" for leak in leaks))
     found += [Finding("note", "columns", note) for note in table.growth_notes.values()]
     notes: dict[str, str] = {}
     if rows.classes is not None:
@@ -92,7 +94,8 @@ def _measured(
     if not validation.splits:
         empty = dict.fromkeys(["scores", "coverage", "subgroups", "learning_curve"], pd.DataFrame())
         return {"held_out": None, "evidence": pd.Series(dtype=float), **empty}, [TOO_FEW]
-    rows, positive = validation.table.training, (None, 0.5)
+    rows = validation.table.training
+    positive: tuple[int | None, float] = None, 0.5
     if rows.classes is not None:
         totals = np.bincount(rows.targets, rows.counts)
         positive = positive_class(

@@ -28,7 +28,8 @@ def code_findings(rows: TrainingRows, target: Any) -> Iterator[Finding]:
     ]
     if rows.classes is None:
         columns.append((target, "number", rows.targets))
-    coded, wild = [], []
+    coded: list[str] = []
+    wild: list[str] = []
     for place, (name, kind, cells) in enumerate(columns):
         is_filled = ~np.isnan(cells)
         values, positions = np.unique(cells[is_filled], return_inverse=True)
@@ -39,7 +40,7 @@ def code_findings(rows: TrainingRows, target: Any) -> Iterator[Finding]:
             kept = np.flatnonzero(~is_code)[::-1]
             is_code[kept[: _n_codes(values[kept], counts[kept])]] = True
         if is_code.any():
-            usual = range_text(*values[~is_code][[0, -1]], kind)  # type: ignore[call-arg]
+            usual = range_text(values[~is_code][0], values[~is_code][-1], kind)
             n_rows = int(counts[is_code].sum())
             coded.append(
                 f"{quoted(name)} has {' or '.join(as_text(values[is_code], kind))} in "

@@ -115,7 +115,7 @@ def _trees(training: TrainingRows, cells: Cells) -> FloatArray:
     if splits := _tuning_splits(training):
         stop = lightgbm.early_stopping(20, verbose=False)
         found = lightgbm.cv(settings, rows, 1000, splits, callbacks=[stop], return_cvbooster=True)
-        answers = np.mean(found["cvbooster"].predict(new), axis=0)  # type: ignore[union-attr]
+        answers = np.mean(found["cvbooster"].predict(new), axis=0)  # type: ignore[call-arg]
     else:
         answers = lightgbm.train(settings, rows, 20).predict(new)
     return np.asarray(centre + scale * answers if classes is None else np.log(answers.clip(_TINY)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -133,7 +133,7 @@ def members(codes: IntArray, names: list[Any]) -> Iterator[tuple[Any, IntArray]]
 
 
 def _short(
-    evaluation: Evaluation, covered: BoolArray, parts: list[IntArray], tolerated: float
+    evaluation: Evaluation, covered: BoolArray, parts: Sequence[IntArray], tolerated: float
 ) -> list[int]:
     """Which parts fall short, by a binomial test on the independent rows that each is worth."""
     level, chances = evaluation.confidence_level, {}

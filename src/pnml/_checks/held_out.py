@@ -80,7 +80,8 @@ class Contest:
         return score_table(self.methods, self.ours.sample)
 
     def coverage(self) -> pd.DataFrame:
-        answers, columns = self.ours.answers, {}
+        answers = self.ours.answers
+        columns: dict[str, Any] = {}
         if isinstance(answers, ClassAnswers):
             parts = members(answers.truth, self.ours.assessment.classes.tolist())
             for prefix, sets in zip(("", "per_class_"), self.sets, strict=True):

@@ -1,15 +1,17 @@
 """Columns that give the target away, and so were probably recorded after it."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, pdtr
+from scipy.special import chdtrc, pdtr
 from scipy.stats import rankdata
 
 from pnml._checks.finding import Finding
+from pnml._checks.formulas import formulas
 from pnml._checks.wording import listed, percent, quoted
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray
+from pnml._features.cells import Kind
 from pnml._tables.rows import TrainingRows
 
 # How seldom chance alone may name a column, however many there are.
@@ -21,16 +23,18 @@ _CLASS_DIFFERENCE, _AMOUNT_DIFFERENCE = 0.08, 0.02
 # A column's gaps are a leak if they explain this share of the target's variance. The lower share
 # is enough if, nearly always, a row on one side has the class.
 _GAPS_EXPLAIN, _PURE_GAPS_EXPLAIN, _PURE = 0.5, 0.25, 0.98
-# A formula leaves this share of the variance at most, which allows for rounding.
-_ROUNDING = 1e-4
-_MOST_TERMS = 4
+_FEWEST_GROUPS = 15
 
 
 class Leak(NamedTuple):
-    """`how` says, as a clause, in what way the columns give the target away."""
+    """`how` says, as a clause, in what way the columns give the target away.
+
+    `role` is what the column may really be, if not a record of the answer.
+    """
 
     columns: tuple[str, ...]
     how: str
+    role: Literal["group", "time"] | None = None
 
 
 def find_leaks(rows: TrainingRows) -> list[Leak]:
@@ -55,22 +59,49 @@ def find_leaks(rows: TrainingRows) -> list[Leak]:
             filled = np.flatnonzero(~gaps)
             pairs = filled[_neighbours(values[filled], groups[filled], is_category)]
             if any(_follows(scale, pairs, rows.classes, significance) for scale in scales):
-                leaks.append(Leak((column.name,), f"{name} alone gives it almost exactly"))
+                how = f"{name} alone gives it almost exactly"
+                leaks.append(Leak((column.name,), how, _role(rows, whole, column.kind)))
     if leaks or rows.classes is not None:
         return leaks
     names = [column.name for column in rows.layout.numeric]
-    return list(_formulas(cells.amounts[chosen], targets, names, int(groups.max()) + 1))[:1]
+    for operation, terms in formulas(cells.amounts[chosen], targets, names, rows.holdout.n_groups):
+        return [Leak(terms, f"a {operation} of {listed(map(quoted, terms))} gives it exactly")]
+    return []
 
 
 def leak_findings(leaks: list[Leak], target: Any) -> Iterator[Finding]:
-    if leaks:
+    if times := [leak.columns[0] for leak in leaks if leak.role == "time"]:
         yield Finding(
             "warning",
-            "leak",
-            f"{quoted(target)} may have leaked into the columns: "
-            f"{listed(leak.how for leak in leaks)}. If that is only known once the answer is, the "
-            "scores are far too good for real use: leave the column out with --drop.",
+            "time",
+            f"{quoted(target)} hardly changes from one {quoted(times[0])} to the next, so a row is "
+            "easy to predict from those before and after it. If you will predict later rows, the "
+            "scores are too good: name the time with --time.",
         )
+    if others := [leak for leak in leaks if leak.role != "time"]:
+        message = (
+            f"{quoted(target)} may have leaked into the columns: "
+            f"{listed(leak.how for leak in others)}. If that is only known once the answer is, the "
+            "scores are far too good for real use: leave the column out with --drop."
+        )
+        if groups := [leak.columns[0] for leak in others if leak.role == "group"]:
+            message += f" If {quoted(groups[0])} says whose row it is, name it with --group."
+        yield Finding("warning", "leak", message)
+
+
+def _role(rows: TrainingRows, values: FloatArray, kind: Kind) -> Literal["group", "time"] | None:
+    """A value that is derived from the target rises or falls with it. A time or an id need not."""
+    filled = np.flatnonzero(~np.isnan(values))
+    filled = filled[np.argsort(rows.positions[filled])]
+    n_values = len(np.unique(values[filled]))
+    if kind != "category":
+        agreement = np.corrcoef(rankdata([values[filled], rows.targets[filled]], axis=1))[0, 1]
+        if rows.classes is None and abs(agreement) > 1 - _AMOUNT_DIFFERENCE:
+            return None
+        is_sorted = n_values > len(filled) / 2 and (np.diff(values[filled]) >= 0).all()
+        if rows.classes is None and (kind == "date" or is_sorted):
+            return "time"
+    return "group" if _FEWEST_GROUPS <= n_values <= len(filled) / 2 else None
 
 
 def _neighbours(values: FloatArray, groups: IntArray, is_category: bool) -> IntArray:
@@ -142,28 +173,3 @@ def _through_gaps(
         f"it is blank in {percent(blank[code] / totals[code])} of the {quoted(classes[code])} rows "
         f"and {percent(others)} of the others"
     )
-
-
-def _formulas(
-    amounts: FloatArray, targets: FloatArray, names: list[str], n_groups: int
-) -> Iterator[Leak]:
-    """A few columns whose weighted sum, or product of powers, is the target."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        scales = [("sum", amounts, targets), ("product", np.log(amounts), np.log(targets))]
-    for operation, columns, wanted in scales:
-        usable = np.flatnonzero(np.isfinite(columns).mean(axis=0) >= 0.9)
-        whole = np.isfinite(columns[:, usable]).all(axis=1) & np.isfinite(wanted)
-        spare = min(np.count_nonzero(whole), n_groups) - len(usable) - 1
-        if len(usable) < 2 or spare < _FEWEST_PAIRS or np.mean(whole) < 0.5:
-            continue
-        table = np.column_stack([columns[whole][:, usable], wanted[whole]])
-        table -= table.mean(axis=0)
-        table /= np.fmax(np.linalg.norm(table, axis=0), 1e-300)
-        weights = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
-        terms = np.argsort(-np.abs(weights))[:_MOST_TERMS]
-        terms = np.sort(terms[np.abs(weights[terms]) > np.sqrt(_ROUNDING)])
-        left = np.sum((table[:, -1] - table[:, terms] @ weights[terms]) ** 2)
-        ratio = (1 - left) / len(usable) / max(left / spare, 1e-300)
-        if len(terms) > 1 and left < _ROUNDING and fdtrc(len(usable), spare, ratio) < _SIGNIFICANCE:
-            found = tuple(names[place] for place in usable[terms])
-            yield Leak(found, f"a {operation} of {listed(map(quoted, found))} gives it exactly")

@@ -36,7 +36,7 @@ def constant_losses(answers: Answers, sample: Sample) -> FloatArray:
     if isinstance(answers, NumberAnswers):
         return (answers.truth - sample.average(answers.truth)) ** 2
     totals = np.bincount(answers.truth, sample.counts)
-    return -np.log(totals[answers.truth] / totals.sum())
+    return np.asarray(-np.log(totals[answers.truth] / totals.sum()))
 
 
 def has_skill(answers: Answers, sample: Sample, guess_losses: FloatArray) -> bool:

@@ -83,7 +83,8 @@ class ClassAnswers:
         }
 
     def _averaged_rates(self, sample: Sample) -> dict[str, Estimate]:
-        present, found = np.unique(self.truth), {}
+        present = np.unique(self.truth)
+        found: dict[str, Estimate] = {}
         for name, of_cases in ("sensitivity", True), ("specificity", False):
             if len(present) < 2 and not of_cases:
                 return found | {name: Estimate()}

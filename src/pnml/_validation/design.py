@@ -49,7 +49,8 @@ def find_design(
     times = None if time is None else _times(_column(frame, time, "time"))
     name = repeating_id(frame, layout, time) if group is None else None if group is False else group
     notes: list[str] = []
-    groups, ids = np.arange(len(frame)), np.zeros(len(frame), dtype=np.intp)
+    groups: IntArray = np.arange(len(frame))
+    ids: IntArray = np.zeros(len(frame), dtype=np.intp)
     if name is not None:
         ids, is_blank = _ids(_column(frame, name, "group"))
         groups = np.where(is_blank, len(frame) + groups, ids)

@@ -42,7 +42,7 @@ class Holdout:
         if self.times is None or self.times.min() == self.times.max():
             return np.ones(len(self.groups), dtype=bool)
         last_early = np.quantile(self.times, _EARLIEST_SHARE, method="lower")
-        return np.asarray(self.times > last_early) | (self.times == self.times.max())
+        return np.asarray((self.times > last_early) | (self.times == self.times.max()))
 
     def take(self, rows: IntArray) -> "Holdout":
         groups = np.unique(self.groups[rows], return_inverse=True)[1]

@@ -10,12 +10,13 @@ from pnml._features.layout import ID_NAME, Column, Layout
 
 _SUBJECT = re.compile(
     r"(?i)(u?u?id|mrn|(patient|pat|pt|u?subj(ect)?|participant|person|individual|respondent|"
-    r"volunteer|donor|student|pupil|child|customer|client|user|employee|animal|mouse|rat)"
+    r"volunteer|donor|student|pupil|customer|client|user|employee|animal|mouse|rat)"
     r"[\W_]?(id|no|nr|num|number|code|name)?\.?)"
 )
 _POSITION = re.compile(r"(?i)index|row[\W_]?(names?|number)?|unnamed: \d+")
 # Such as P017: a prefix and a number of at least two digits.
 _SERIAL = re.compile(r"([^\W\d]+[-_ #]?)\d{2,}")
+_CODE = re.compile(r"\d|^.{1,3}$")
 
 # With fewer values than this, a column named for its subjects describes them, as "client" may.
 FEWEST_SUBJECTS = 6
@@ -36,7 +37,11 @@ def repeating_id(frame: pd.DataFrame, layout: Layout, other_than: str | None) ->
             continue
         values = frame[column.name].dropna()
         names = categories(values)[1]
-        fewest = FEWEST_SUBJECTS if is_subject else max(_FEWEST_VALUES, np.sqrt(len(values)))
+        # A column called subject that holds a few plain words is about school, not about people.
+        is_coded = all(_CODE.search(name or "") for name in names)
+        fewest = max(_FEWEST_VALUES, np.sqrt(len(values)))
+        if is_subject and (is_coded or column.name.lower().endswith(("id", "name"))):
+            fewest = FEWEST_SUBJECTS
         if fewest <= len(names) < len(values) and _holds_ids(column, values, names, is_named):
             found.append((not is_subject, len(names), column.name))
     return min(found)[-1] if found else None
