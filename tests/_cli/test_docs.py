@@ -54,6 +54,7 @@ def test_the_quoted_error_is_the_real_one(pnml):
 
 def test_the_examples_of_the_reference_run(pnml, train, new):
     train.rename(columns={"outcome": "status"}).to_excel("patients.xlsx", index=False)
+    new.assign(status=["ill", "well"] * 5).to_csv("later.csv", index=False)
     (lines,) = blocks("cli.md", "sh")
     for line in lines.splitlines():
         pnml(line.removeprefix("pnml "))
