@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 from scipy.stats import spearmanr
+from sklearn.datasets import load_wine
 
 import pnml
 from pnml import TableClassifier
@@ -57,13 +58,10 @@ def test_probabilities_and_regret_are_those_of_plain_refits(n_classes, tmp_path)
     ]
     for answers, place, rest, row in cases:
         rest, rows = list(rest), np.ix_([*rest, row], [*rest, row])
-        at_one, tuned = (
-            plain_genie(gram[rows], training.targets[rest], model.prior.base_rates, weight)
-            for weight in (1.0, 4.0)
-        )
-        assert_allclose(answers.genie[place], at_one, atol=2e-4)
-        assert_allclose(answers.proba[place], tuned / tuned.sum(), atol=3e-4)
-        assert answers.regret[place] == pytest.approx(np.log(at_one.sum()), abs=4e-4)
+        genie = plain_genie(gram[rows], training.targets[rest], model.prior.base_rates, 4.0)
+        assert_allclose(answers.genie[place], genie, atol=2e-4)
+        assert_allclose(answers.proba[place], genie / genie.sum(), atol=3e-4)
+        assert answers.regret[place] == pytest.approx(np.log(genie.sum()), rel=0.01)
 
     pnml.save(estimator, tmp_path / "model.pnml")
     assert_same_answers(
@@ -85,11 +83,33 @@ def test_a_strange_row_gets_a_flat_probability_and_a_full_set():
     assert strange.regret > max(model.regret_threshold_, 0.95 * np.log(2))
 
 
-def test_probabilities_lie_within_the_genies_range_at_a_finite_lambda(classifier):
-    found = classifier.assess(NEW)
-    assert 1 <= classifier.tuning_["train_weight"].item() < np.inf
-    assert (found.proba <= found.genie + 2e-4).all()
-    assert_allclose(found.evidence, (1 / np.expm1(found.regret) - 1).clip(0))
+def test_probabilities_are_the_genie_normalised_at_a_finite_lambda(classifier):
+    found, train_weight = classifier.assess(NEW), classifier.tuning_["train_weight"].item()
+    assert 1 <= train_weight < np.inf
+    assert_allclose(found.proba * np.exp(found.regret)[:, None], found.genie)
+    assert_allclose(found.evidence, ((1 / np.expm1(found.regret) - 1) / train_weight).clip(0, 60))
+
+
+@pytest.mark.parametrize("train_weight", [0.0, np.inf])
+def test_regret_keeps_its_meaning_at_either_end_of_lambda(train_weight):
+    model = TableClassifier(train_weight=train_weight).fit(TRAIN, RISK > 0)
+    ordinary, strange = model.assess(pd.concat([TYPICAL, TYPICAL.assign(albumin=35)])).regret
+    assert 0 < ordinary < 0.2 < 0.6 < strange
+
+
+def test_an_easy_table_does_not_saturate_regret():
+    X, y = load_wine(return_X_y=True)
+    found = TableClassifier().fit(X[::2], y[::2]).assess(X[1::2])
+    assert np.median(found.regret) < 0.01
+    assert np.median(found.evidence) > 10
+
+
+def test_evidence_counts_the_rows_of_a_category():
+    sizes, ill = {"small": 10, "middling": 40, "large": 160}, [0.2, 0.8, 0.3]
+    table = pd.DataFrame({"ward": np.repeat(list(sizes), list(sizes.values()))})
+    y = np.concatenate([np.arange(n) < n * p for n, p in zip(sizes.values(), ill, strict=True)])
+    found = TableClassifier().fit(table, y).assess(pd.DataFrame({"ward": list(sizes)}))
+    assert_allclose(found.evidence, list(sizes.values()), rtol=0.35)
 
 
 def test_the_frame_holds_evidence_and_the_intervals(classifier):

@@ -74,7 +74,7 @@ def test_saturated_regret_is_no_finding():
             method(table[60:65])
     findings = check_table(model, table[:20], y[:20]).findings
     assert any(f.message.startswith("Regret is saturated") for f in findings)
-    assert np.median(fitted(table[:60], y[:60]).assess(table[60:80]).regret) < 0.6 * np.log(2)
+    assert np.median(fitted(table[:60], y[:60]).assess(table[60:80]).regret) < 0.5 * np.log(2)
 
 
 def test_a_coin_toss_is_not_no_idea():

@@ -14,9 +14,9 @@ from pnml._core.assessment import Assessment
 class TableAssessment(Assessment):
     """An `Assessment` with a prediction set, a verdict and a reason for each row.
 
-    `genie`, `regret` and `evidence` come from the refits at lambda = 1. `proba` comes from those of
-    the same model at the estimator's ``train_weight``, and lies between ``1 - (sum of the other
-    labels' genies)`` and `genie` wherever that weight is 1 or more.
+    A model that tunes itself gives every field from one set of refits, so `proba` is `genie`
+    normalised, and `evidence` is at most the number of training rows. With ``C`` given, `genie`,
+    `regret` and `evidence` are read at a ``train_weight`` of 1, whatever that of `proba`.
 
     Attributes
     ----------
@@ -39,10 +39,10 @@ class TableAssessment(Assessment):
     _confidence_level: float = 0.9
 
     @classmethod
-    def of(cls, at_one: Assessment, tuned: Assessment, sets: BoolArray | None) -> Self:
-        converged = at_one.converged & tuned.converged
+    def of(cls, for_regret: Assessment, tuned: Assessment, sets: BoolArray | None) -> Self:
+        converged = for_regret.converged & tuned.converged
         return cls(
-            **vars(at_one) | {"log_proba": tuned.log_proba, "converged": converged}, sets=sets
+            **vars(for_regret) | {"log_proba": tuned.log_proba, "converged": converged}, sets=sets
         )
 
     def to_frame(self) -> pd.DataFrame:

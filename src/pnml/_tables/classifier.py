@@ -23,9 +23,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     """pNML for a raw table: it encodes the columns, tunes itself, and says when it does not know.
 
     One penalised logistic model on a learned kernel gives every answer. It is refitted exactly for
-    each new row and label: at lambda = 1 for regret and evidence, and at `train_weight` for the
-    probabilities and the sets. The units of a column, and the order of the columns or of the rows,
-    change no answer.
+    each new row and label, and those refits give the probabilities, the regret and the sets. The
+    units of a column, and the order of the columns or of the rows, change no answer.
 
     Parameters
     ----------
@@ -33,8 +32,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         Inverse strength of the penalty on standardised columns. If given, the model is linear, as
         `models.Logistic` is. None learns a kernel, and tunes its penalty.
     train_weight : float, default=None
-        Lambda for the probabilities: 1 is pNML as first defined, and infinity the plain fit. None
-        tunes it.
+        Lambda, the weight of a training row against the new one: 1 is pNML as first defined, and
+        infinity the plain fit. None tunes it.
     confidence_level : float, default=0.9
         How often a prediction set should hold the true label.
     per_class : bool, default=False

@@ -15,8 +15,8 @@ class OwnFeature(NamedTuple):
     """Its squared size is ``(onset * sqrt(s) + growth * s) * (1 + lead)`` at a strangeness s.
 
     The lead is the range of the row's logits, which a refit must overcome to change the label.
-    `onset` raises the regret at lambda = 1 as soon as a row is strange at all. `growth` flattens
-    the probabilities, at a larger lambda, of a row that is clearly so.
+    `onset` raises the regret as soon as a row is strange at all, and `growth` flattens the
+    probabilities of a row that is clearly so.
     """
 
     onset: float

@@ -24,18 +24,25 @@ from pnml._tables.rows import NewRows, TrainingRows
 from pnml._validation.calibration import effective_groups
 
 _MOST_CLASSES = 100
-_ONSET, _GROWTH, _FLATTENED_WEIGHTS = 2.0, 0.5, (16.0, 4096.0)
+# Regret is read at lambda, held within these. At 0 and at infinity it is the same for every row.
+_REGRET_WEIGHTS = (1.0, 4096.0)
+_ONSET, _GROWTH = 0.25, 0.5  # of the own feature, for each unit of lambda
 # A strange row's set holds each label that a refit can make this probable.
-_PLAUSIBLE_GENIE = 0.6
+_PLAUSIBLE_GENIE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class KernelClassifier:
-    """Refits at lambda = 1 give regret and evidence. Those at `train_weight` give the
-    probabilities, from which `set_rule` makes the sets."""
+    """One set of refits gives the probabilities, the regret and, through `set_rule`, the sets.
+
+    They are at the tuned lambda, and not at 1: an easy table needs so weak a penalty that one row
+    of full weight could bend the fit anywhere, and regret would be at its ceiling for every row.
+    `regret_weight` differs from `train_weight` only if the user gave an extreme one.
+    """
 
     model: WholeKernel
     train_weight: float
+    regret_weight: float
     set_rule: SetRule
     own_feature: OwnFeature
     plausible_genie: float = _PLAUSIBLE_GENIE
@@ -78,6 +85,7 @@ class KernelClassifier:
             "prior": self.model.prior._asdict(),
             "fit": self.model.state(),
             "train_weight": self.train_weight,
+            "regret_weight": self.regret_weight,
             "calibration": {
                 name: getattr(self.set_rule, name) for name in ("rows", "losses", "widening")
             },
@@ -87,7 +95,7 @@ class KernelClassifier:
 
     @property
     def _train_weights(self) -> tuple[float, ...]:
-        return tuple({1.0: None, self.train_weight: None})
+        return tuple({self.regret_weight: None, self.train_weight: None})
 
     @cached_property
     def _coordinates(self) -> Coordinates:
@@ -99,8 +107,13 @@ class KernelClassifier:
         return normalise(refits[train_weight], classes, train_weight=train_weight)
 
     def _assessment(self, refits: dict[float, Refits]) -> TableAssessment:
-        at_one, tuned = (self._normalised(refits, each) for each in (1.0, self.train_weight))
-        return TableAssessment.of(at_one, tuned, None)
+        by_weight = {weight: self._normalised(refits, weight) for weight in refits}
+        found = TableAssessment.of(
+            by_weight[self.regret_weight], by_weight[self.train_weight], None
+        )
+        assert found.evidence is not None
+        # A very sure row counts many rows that each say little, but no more than there are.
+        return replace(found, evidence=found.evidence.clip(max=self.model.training.counts.sum()))
 
     def _with_sets(
         self, found: TableAssessment, strangeness: FloatArray, coverage: Coverage | None
@@ -124,9 +137,10 @@ def fit(training: TrainingRows, *, train_weight: float | None) -> KernelClassifi
     rule = SetRule.of(training, held_out.rows, held_out_log_proba(held_out, weight))
     # As in Mallows's Cp, each thing tuned on n rows makes their losses look 1 / n too small.
     widening = 1 + model.kernel.n_tuned / effective_groups(training.counts, training.holdout.groups)
-    # Flattening the probabilities takes a feature that grows with lambda.
-    own_feature = OwnFeature(_ONSET, _GROWTH * float(np.clip(weight, *_FLATTENED_WEIGHTS)))
-    return KernelClassifier(model, weight, replace(rule, widening=widening), own_feature)
+    regret_weight = float(np.clip(weight, *_REGRET_WEIGHTS))
+    own_feature = OwnFeature(_ONSET * regret_weight, _GROWTH * regret_weight)
+    rule = replace(rule, widening=widening)
+    return KernelClassifier(model, weight, regret_weight, rule, own_feature)
 
 
 def restore(training: TrainingRows, state: dict[str, Any]) -> KernelClassifier:
@@ -134,6 +148,7 @@ def restore(training: TrainingRows, state: dict[str, Any]) -> KernelClassifier:
     return KernelClassifier(
         WholeKernel.of(training, kernel, prior, state["fit"]),
         state["train_weight"],
+        state["regret_weight"],
         SetRule(training, **state["calibration"]),
         OwnFeature(**state["own_feature"]),
         state["plausible_genie"],
