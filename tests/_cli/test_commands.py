@@ -19,10 +19,10 @@ def write(name, **columns):
 
 def test_the_demo_shows_a_sure_mistake_that_regret_exposes(pnml):
     out = pnml("demo").out
-    rows = re.findall(r"\d+\*? +(\w+) +(\w+) ([\d.]+)% +\w+ [\d.]+% +([\d.]+) +(\w+)", out)
+    rows = re.findall(r"\d+\*? +(\w+) +(\w+) (>?\d+)% +\w+ >?\d+% +([\d.]+) +\d+ rows? +(\w+)", out)
     *ordinary, (truth, claim, certainty, regret, verdict) = rows
     assert len(ordinary) == 5
-    assert (claim != truth, float(certainty) > 99, verdict) == (True, True, "unfamiliar")
+    assert (claim != truth, certainty, verdict) == (True, ">99", "unfamiliar")
     assert float(regret) > 2 * max(float(row[3]) for row in ordinary)
     assert "alcohol is" in out
 

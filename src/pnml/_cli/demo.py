@@ -34,6 +34,8 @@ def show_demo() -> None:
     with messages.progress("Fitting"):
         plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
         answers = TableClassifier().fit(X, y).assess(new)
+    evidence = answers.evidence
+    assert evidence is not None
 
     table = pd.DataFrame(
         {
@@ -41,6 +43,7 @@ def show_demo() -> None:
             "logistic says": _claims(plain.predict(new), plain.predict_proba(new)),
             "pNML says": _claims(answers.prediction, answers.proba),
             "regret": answers.regret,
+            "evidence": [f"{rows:.0f} rows" for rows in evidence],
             "verdict": answers.verdict,
         },
         index=[*(str(row + 1) for row in held_out), f"{copied + 1}*"],
@@ -51,7 +54,8 @@ def show_demo() -> None:
     show()
     show(f"* Wine {copied + 1} again, with a unit error: alcohol in g/L instead of % by volume.")
     show(
-        f"Plain logistic regression says {last['logistic says']}. pNML's regret is "
+        f"Plain logistic regression says {last['logistic says']}. pNML refits its model once for "
+        f"each kind of wine, and finds that it would believe any of them. Its regret is "
         f"{last['regret']:.2f}, where 0 means that the training rows settle the answer and "
         f"ln 3 = {np.log(3):.2f} that they say nothing."
     )
@@ -61,4 +65,5 @@ def show_demo() -> None:
 
 
 def _claims(labels: np.ndarray, proba: np.ndarray) -> list[str]:
-    return [f"{label} {top:.1%}" for label, top in zip(labels, proba.max(axis=1), strict=True)]
+    shares = (">99%" if top > 0.99 else f"{top:.0%}" for top in proba.max(axis=1))
+    return [f"{label} {share}" for label, share in zip(labels, shares, strict=True)]

@@ -37,6 +37,8 @@ def solve_rows(
 
 def quadratic_genie(logits: FloatArray, covariances: FloatArray, train_weight: float) -> FloatArray:
     """The (rows, classes) log-genie of rows whose logits have this mean and covariance."""
+    if train_weight == 0:  # nothing holds a refit back
+        return np.zeros((len(logits), logits.shape[1] + 1))
     if np.isinf(train_weight):
         return log_probabilities(logits)
     pairs = Pairs.every_label(len(logits), logits.shape[1] + 1, 1 / train_weight)
