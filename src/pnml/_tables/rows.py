@@ -1,6 +1,6 @@
 """Training rows and new rows, in the form that every part of a table estimator takes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -72,6 +72,19 @@ class TrainingRows:
             order=order,
             holdout=Holdout(groups, None if holdout.times is None else holdout.times[first]),
             time=time,
+        )
+
+    def take(self, rows: IntArray) -> Self:
+        """Some of the rows, as if they were the user's whole table."""
+        return replace(
+            self,
+            frame=self.frame.iloc[rows],
+            cells=self.cells.take(rows),
+            targets=self.targets[rows],
+            counts=self.counts[rows],
+            order=np.repeat(np.arange(len(rows)), self.counts[rows]),
+            holdout=self.holdout.take(rows),
+            offset=None if self.offset is None else self.offset[rows],
         )
 
     @cached_property

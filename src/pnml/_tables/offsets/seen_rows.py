@@ -1,40 +1,63 @@
 """Telling whether a fitted base was trained on the very rows that are to measure it.
 
-Training drives a model's residuals to cancel along whatever it can fit. On rows that it has not
-seen, chance alone keeps their sums away from zero. So sums that are too small give it away.
+There are two signs. Training makes a model's residuals cancel along whatever it can fit, more
+exactly than chance would. And a flexible model bends towards each training row's own target, so
+where its answer departs from those for the rows nearby, the target departs even further. On new
+rows those departures are mostly noise.
 """
 
 import numpy as np
 from scipy import stats
 
-from pnml._core.arrays import FloatArray
+from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.kernel.sampling import sample
 from pnml._features.layout import Cells
 from pnml._tables.rows import TrainingRows
 
-_FALSE_ALARM_RATE = 1e-3  # of each of the two tests
+_FALSE_ALARM_RATE = 3e-4  # of each sign
+_MOST_ROWS, _N_NEIGHBOURS = 2000, 5
 _MOST_COLUMNS, _MOST_LEVELS, _ROWS_PER_SUM = 20, 4, 4
-_FEWEST_PERFECT_ROWS = 100
-_NEARLY_PERFECT, _CLEARLY_IMPERFECT = 0.002, 0.08  # as shares of the rows
-_NEIGHBOUR_ROWS = 1000
+_FEWEST_ROWS = 50
+_LEAST_SLOPE = 0.01
+# As shares of the targets' variance: no error at all, and too much noise to allow that.
+_PERFECT, _NOISY = 1e-4, 0.1
 
 
 def looks_seen(training: TrainingRows) -> bool:
     """Whether `training.offset` fits the targets as only a model that has seen them does."""
     assert training.offset is not None
-    if training.classes is None:
-        residuals = (training.targets - training.offset)[:, None]
-        is_wrong = np.abs(residuals[:, 0]) > 0.01 * training.targets.std()
-    else:
-        is_label = training.targets[:, None] == np.arange(len(training.classes))
-        residuals = (is_label - np.exp(training.offset))[:, 1:4]
-        is_wrong = training.offset.argmax(axis=1) != training.targets
-    straight, stepped = _features(training.cells)
-    is_perfect = len(is_wrong) >= _FEWEST_PERFECT_ROWS and is_wrong.mean() <= _NEARLY_PERFECT
-    if is_perfect and _neighbours_disagree(straight, training):
+    if training.holdout.n_groups < _FEWEST_ROWS:
+        return False
+    targets, answers = training.targets[:, None], training.offset[:, None]
+    if training.classes is not None:
+        commonest = np.argsort(-np.bincount(training.targets))[:_MOST_LEVELS]
+        targets, answers = 1.0 * (targets == commonest), np.exp(training.offset[:, commonest])
+    # Over all classes the residuals sum to 0, so the first class says nothing more.
+    residuals = ((targets - answers) * training.counts[:, None])[:, int(targets.shape[1] > 1) :]
+    if any(_cancel(residuals, each, training) for each in _features(training.cells)):
         return True
-    residuals = residuals * training.counts[:, None]
-    return any(_cancel(residuals, each, training) for each in (straight, stepped))
+    rows = sample(len(targets), _MOST_ROWS)
+    points, groups = _features(training.cells.take(rows))[0], training.holdout.groups[rows]
+    distances = np.vecdot(points, points) - 2 * points @ points.T
+    distances[groups[:, None] == groups] = np.inf
+    nearest = np.argpartition(distances, _N_NEIGHBOURS, axis=1)[:, :_N_NEIGHBOURS]
+    return _bends_to_targets(targets[rows], answers[rows], nearest, groups)
+
+
+def _bends_to_targets(
+    targets: FloatArray, answers: FloatArray, nearest: IntArray, groups: IntArray
+) -> bool:
+    """Regress the residuals on the answers and on their departures, and test the second slope."""
+    residuals, variance = targets - answers, targets.var(axis=0).sum()
+    if (residuals**2).mean(axis=0).sum() < _PERFECT * variance:
+        return bool((targets - targets[nearest].mean(axis=1)).var(axis=0).sum() > _NOISY * variance)
+    terms = np.stack([answers - answers.mean(axis=0), answers - answers[nearest].mean(axis=1)])
+    influences = np.linalg.pinv(terms.reshape(2, -1).T).reshape(terms.shape)
+    residuals -= residuals.mean(axis=0)
+    slopes = (influences * residuals).sum(axis=(1, 2))
+    errors = (influences[1] * (residuals - np.tensordot(slopes, terms, 1))).sum(axis=1)
+    standard_error = np.linalg.norm(np.bincount(groups, errors))
+    return bool(slopes[1] > stats.norm.isf(_FALSE_ALARM_RATE) * standard_error + _LEAST_SLOPE)
 
 
 def _cancel(residuals: FloatArray, features: FloatArray, training: TrainingRows) -> bool:
@@ -66,15 +89,3 @@ def _features(cells: Cells) -> tuple[FloatArray, FloatArray]:
         flags = [codes == code for code in np.argsort(-np.bincount(codes))[:_MOST_LEVELS]]
         straight, stepped = straight + flags, stepped + flags
     return np.column_stack(straight), np.column_stack([*stepped, straight[0]])
-
-
-def _neighbours_disagree(features: FloatArray, training: TrainingRows) -> bool:
-    """Whether the table is too noisy for any model to get every row right."""
-    rows = sample(len(features), _NEIGHBOUR_ROWS)
-    points, targets = features[rows], training.targets[rows]
-    distances = np.vecdot(points, points) - 2 * points @ points.T
-    np.fill_diagonal(distances, np.inf)
-    nearest = targets[distances.argmin(axis=1)]
-    if training.classes is None:
-        return bool(np.mean((nearest - targets) ** 2) > _CLEARLY_IMPERFECT * targets.var())
-    return bool(np.mean(nearest != targets) > _CLEARLY_IMPERFECT)

@@ -15,8 +15,11 @@ from pnml._features.layout import Cells
 from pnml._tables.assessment import TableAssessment
 from pnml._tables.joining import joined
 from pnml._tables.predictors.kernel_classification.own_feature import OwnFeature
-from pnml._tables.predictors.kernel_classification.search import held_out_log_proba, search
-from pnml._tables.predictors.kernel_classification.whole_kernel import Prior, WholeKernel
+from pnml._tables.predictors.kernel_classification.search import KernelModel, held_out_log_proba, search
+from pnml._tables.predictors.kernel_classification.whole_kernel import WholeKernel
+from pnml._tables.predictors.kernel_classification.prior import Prior
+from pnml._tables.predictors.kernel_classification.landmark_kernel import LandmarkKernel
+from pnml._tables.offsets.source import OffsetParts
 from pnml._tables.predictors.kernel_explanation import Coordinates, kernel_parts
 from pnml._tables.predictors.protocol import Coverage
 from pnml._tables.predictors.sets import SetRule
@@ -40,7 +43,7 @@ class KernelClassifier:
     `regret_weight` differs from `train_weight` only if the user gave an extreme one.
     """
 
-    model: WholeKernel
+    model: KernelModel
     train_weight: float
     regret_weight: float
     set_rule: SetRule
@@ -60,8 +63,13 @@ class KernelClassifier:
     def features(self, cells: Cells) -> FloatArray:
         return self._coordinates.of(cells)
 
-    def parts(self, cells: Cells) -> FloatArray:
-        return kernel_parts(self.model.kernel, cells, *self.model.expansion())
+    @property
+    def uses_offset(self) -> bool:
+        return self.model.prior.offset_weight > 0
+
+    def parts(self, cells: Cells, offset: OffsetParts | None = None) -> FloatArray:
+        parts = kernel_parts(self.model.kernel, cells, *self.model.expansion())
+        return parts if offset is None else parts + self.model.prior.offset_weight * offset.parts
 
     def predict(self, rows: NewRows) -> FloatArray:
         refits = self.model.refit(rows, self.own_feature, (self.train_weight,))
@@ -74,7 +82,7 @@ class KernelClassifier:
     def assess_left_out(
         self, strangeness: FloatArray, coverage: Coverage | None
     ) -> TableAssessment:
-        parts = self.model.refit_left_out(strangeness, self.own_feature, self._train_weights)
+        parts = list(self.model.refit_left_out(strangeness, self.own_feature, self._train_weights))
         order = np.argsort(np.concatenate([rows for rows, _ in parts]))
         found = joined([self._assessment(refits) for _, refits in parts], order)
         return self._with_sets(found, strangeness, coverage)
@@ -125,7 +133,7 @@ class KernelClassifier:
         return replace(found, sets=self.set_rule.sets(found.log_proba, coverage) | plausible)
 
 
-def fit(training: TrainingRows, *, train_weight: float | None) -> KernelClassifier:
+def fit(training: TrainingRows, *, train_weight: float | None, may_drop_offset: bool = False) -> KernelClassifier:
     assert training.classes is not None
     if len(training.classes) > _MOST_CLASSES:
         raise ValueError(
@@ -133,7 +141,7 @@ def fit(training: TrainingRows, *, train_weight: float | None) -> KernelClassifi
             "for a model that tunes itself, since the time grows with the cube of their number. "
             "Merge the rare ones. If the target is an amount, treat it as a number."
         )
-    model, weight, held_out = search(training, train_weight)
+    model, weight, held_out = search(training, train_weight, may_drop_offset=may_drop_offset)
     rule = SetRule.of(training, held_out.rows, held_out_log_proba(held_out, weight))
     # As in Mallows's Cp, each thing tuned on n rows makes their losses look 1 / n too small.
     widening = 1 + model.kernel.n_tuned / effective_groups(training.counts, training.holdout.groups)
@@ -145,8 +153,9 @@ def fit(training: TrainingRows, *, train_weight: float | None) -> KernelClassifi
 
 def restore(training: TrainingRows, state: dict[str, Any]) -> KernelClassifier:
     kernel, prior = TableKernel.from_state(state["kernel"]), Prior(**state["prior"])
+    restored = LandmarkKernel.restore if "components" in state["fit"] else WholeKernel.of
     return KernelClassifier(
-        WholeKernel.of(training, kernel, prior, state["fit"]),
+        restored(training, kernel, prior, state["fit"]),
         state["train_weight"],
         state["regret_weight"],
         SetRule(training, **state["calibration"]),

@@ -5,6 +5,7 @@ and lambda are not the best of their grids. Each is a weighted geometric mean of
 prior that leans towards caution as far as the classes overlap.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,11 @@ from pnml._core.progress import step
 from pnml._features.kernel.function import TableKernel
 from pnml._features.kernel.learning import learn_kernel
 from pnml._solvers.dual.quadratic import quadratic_genie
-from pnml._tables.predictors.kernel_classification.whole_kernel import Laplace, Prior, WholeKernel
+from pnml._tables.predictors.kernel_classification.whole_kernel import WholeKernel
+from pnml._features.kernel.sampling import sample_in_groups
+from pnml._tables.predictors.kernel_classification.prior import Laplace, Prior
+from pnml._tables.predictors.kernel_classification.offset_weight import stacking_weights
+from pnml._tables.predictors.kernel_classification.landmark_kernel import LandmarkKernel, affordable_components
 from pnml._tables.rows import TrainingRows
 from pnml._validation.calibration import effective_groups
 
@@ -35,25 +40,45 @@ _NEGLIGIBLE = 2.5  # the search turns back at a log-weight this far under the be
 _C_PRECISION, _C_CAUTION, _LAMBDA_CAUTION = 0.4, 0.1, 1.5
 # The prior counts half where the left-out loss is this share of that of the base rates.
 _HALF_OVERLAP = 0.12
+# The whole kernel takes up to so many rows, and so many entries in its factors.
+_FEW_ROWS, _MOST_WHOLE_ROWS, _MOST_WHOLE_ENTRIES = 350, 2000, 1.2e7
+_MOST_TUNING_ROWS = 12_000
+# The search for a correction starts at this share of the size of a fit without the offset, or more.
+_LEAST_CORRECTION = 0.1
+
+KernelModel = WholeKernel | LandmarkKernel
 
 
 class Choice(NamedTuple):
     """The chosen fit and lambda, and the fit's view of the rows that are held out from it."""
 
-    model: WholeKernel
+    model: KernelModel
     train_weight: float
     held_out: Laplace
 
 
-def search(training: TrainingRows, train_weight: float | None) -> Choice:
+def search(training: TrainingRows, train_weight: float | None, *, may_drop_offset: bool) -> Choice:
+    """With `may_drop_offset`, the offset gets no weight unless it lowers the held-out loss."""
     step("learning the kernel")
     kernel = _learned_kernel(training)
     step("tuning the penalty")
     totals = np.bincount(training.targets, training.counts)
     # Least squares on the labels stood in for the logistic loss, whose curvature is about 1 / 4.
     start = (4 if len(totals) == 2 else 2) / kernel.noise
-    prior = Prior(start, _INTERCEPT_VARIANCE, np.log(totals / totals.sum()))
-    model, overlap = _tuned_penalty(WholeKernel.of(training, kernel, prior))
+    prior = Prior(start, _INTERCEPT_VARIANCE, np.log(totals / totals.sum()), offset_weight=0.0)
+    rows = np.sort(sample_in_groups(training.holdout.groups, _MOST_TUNING_ROWS))
+    model: KernelModel
+    if _suits_the_whole_kernel(training):
+        model = WholeKernel.of(training, kernel, prior)
+    else:
+        model = LandmarkKernel.of(training.take(rows), kernel, prior, affordable_components(training))
+    model, overlap = _tuned_penalty(model)
+    if training.offset is not None:
+        step("tuning the correction")
+        model, overlap = _with_offset(model, overlap, may_drop_offset)
+    if isinstance(model, LandmarkKernel):
+        step("fitting")
+        model = model.extended(training, rows)
     held_out = model.held_out()
     if train_weight is None:
         step("tuning lambda")
@@ -79,9 +104,37 @@ def _learned_kernel(training: TrainingRows) -> TableKernel:
     return learn_kernel(training.cells, contrasts, trust=trust, counts=counts, groups=groups)
 
 
-def _tuned_penalty(first: WholeKernel) -> tuple[WholeKernel, float]:
+def _suits_the_whole_kernel(training: TrainingRows) -> bool:
+    n_rows, n_classes = len(training.counts), int(training.targets.max()) + 1
+    if training.offset is not None and n_rows > _FEW_ROWS:  # a correction needs few components
+        return n_rows * n_classes <= _MOST_WHOLE_ROWS
+    return n_rows <= _MOST_WHOLE_ROWS and n_rows**2 * (n_classes - 1) <= _MOST_WHOLE_ENTRIES
+
+
+def _with_offset(alone: KernelModel, overlap: float, may_drop: bool) -> tuple[KernelModel, float]:
+    """Weigh the offset against the fit without it, and tune C again for the correction."""
+    training, prior, held_out = alone.training, alone.prior, alone.held_out(with_covariances=False)
+    assert training.offset is not None
+    weight, own_weight = stacking_weights(
+        partial(_summed, training, held_out),
+        prior.base_rates,
+        training.offset[held_out.rows],
+        held_out_log_proba(held_out, np.inf),
+    )
+    C = prior.C * max(own_weight, _LEAST_CORRECTION) ** 2
+    corrected = _tuned_penalty(alone.at(prior._replace(C=C, offset_weight=weight)))
+    if may_drop and not (weight and _plain_loss(corrected[0]) < _loss(training, held_out, np.inf)):
+        return alone, overlap
+    return corrected
+
+
+def _plain_loss(model: KernelModel) -> float:
+    return _loss(model.training, model.held_out(with_covariances=False), np.inf)
+
+
+def _tuned_penalty(first: KernelModel) -> tuple[KernelModel, float]:
     """The fit at the chosen C, and how much the classes overlap, from 0 to 1."""
-    training, start, held_out = first.training, first.prior.C, first.held_out()
+    training, prior, held_out = first.training, first.prior, first.held_out(with_covariances=False)
     guess = np.broadcast_to(
         first.prior.base_rates, (len(held_out.rows), held_out.logits.shape[1] + 1)
     )
@@ -97,15 +150,16 @@ def _tuned_penalty(first: WholeKernel) -> tuple[WholeKernel, float]:
 
     for direction in -1, 1:
         for place in range(direction, direction * (_MOST_STEPS + 1), direction):
-            fits[place] = fits[place - direction].at(start * _STEP**place)
-            losses[place] = _loss(training, fits[place].held_out(), np.inf)
+            fits[place] = fits[place - direction].at(prior._replace(C=prior.C * _STEP**place))
+            losses[place] = _plain_loss(fits[place])
             # Each fit holds a Gram matrix and its factors.
             fits = {0: first, place: fits[place]}
             weights = log_weights()[1]
             if weights[-1] < weights.max() - _NEGLIGIBLE:
                 break
     steps, weights, overlap = log_weights()
-    return first.at(start * _STEP ** float(softmax(weights) @ steps), exactly=True), overlap
+    C = prior.C * _STEP ** float(softmax(weights) @ steps)
+    return first.at(prior._replace(C=C), exactly=True), overlap
 
 
 def _loss(training: TrainingRows, held_out: Laplace, train_weight: float) -> float:

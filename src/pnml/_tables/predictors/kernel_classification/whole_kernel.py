@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,32 +13,10 @@ from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.posterior import Posterior
 from pnml._solvers.dual.problem import DualFit, DualProblem
 from pnml._tables.predictors.kernel_classification.own_feature import OwnFeature
+from pnml._tables.predictors.kernel_classification.prior import Laplace, Prior
 from pnml._tables.rows import NewRows, TrainingRows
 
 _SEARCH_TOL, _FINAL_TOL = 1e-2, 1e-8
-
-
-class Prior(NamedTuple):
-    """Logits are ``offset + f(x)``, where f has the covariance ``C * kernel + intercept``.
-
-    The offset is another model's log-probabilities, or else the `base_rates`. The intercept is
-    penalised, so that a class of one row can be left out.
-    """
-
-    C: float
-    intercept: float
-    base_rates: FloatArray
-
-    def offset(self, given: FloatArray | None, n_rows: int) -> FloatArray:
-        return np.tile(self.base_rates, (n_rows, 1)) if given is None else given
-
-
-class Laplace(NamedTuple):
-    """The logits of the training rows at `rows` when they are held out, and their covariances."""
-
-    rows: IntArray
-    logits: FloatArray
-    covariances: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,17 +53,18 @@ class WholeKernel:
         fit = DualFit(problem, state["coefficients"], np.zeros(problem.n_classes - 1))
         return cls(training, kernel, prior, points, fit)
 
-    def at(self, C: float, *, exactly: bool = False) -> Self:
-        """The fit at another C, started from this one."""
-        gram = (self.fit.problem.gram - self.prior.intercept) * (C / self.prior.C)
-        problem = replace(self.fit.problem, gram=gram + self.prior.intercept)
+    def at(self, prior: Prior, *, exactly: bool = False) -> Self:
+        """The fit at another C or weight of the offset, started from this one."""
+        gram = (self.fit.problem.gram - self.prior.intercept) * (prior.C / self.prior.C)
+        offset = prior.offset(self.training.offset, len(gram))
+        problem = replace(self.fit.problem, gram=gram + prior.intercept, offset=offset)
         fit = fit_dual(problem, start=self.fit, tol=_FINAL_TOL if exactly else _SEARCH_TOL)
-        found = replace(self, prior=self.prior._replace(C=C), fit=fit)
+        found = replace(self, prior=prior, fit=fit)
         # A loaded model builds its Gram matrix afresh, and must not differ even by rounding.
         return self.of(self.training, self.kernel, found.prior, found.state()) if exactly else found
 
-    def held_out(self) -> Laplace:
-        """The quick estimate by which settings are compared."""
+    def held_out(self, *, with_covariances: bool = True) -> Laplace:
+        """The quick estimate by which settings are compared. Here covariances come free."""
         holdout = self.training.holdout
         if holdout.times is None and holdout.n_groups > 1:
             return Laplace(
