@@ -41,7 +41,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     false_alarm_rate : float, default=0.05
         The share of rows like the training rows that may be called unfamiliar.
     n_jobs : int, default=None
-        Threads that share new rows, as in joblib.
+        Threads that share new rows, and that grow a large table's trees, as in joblib.
     group : str or False, default=None
         The column that says which rows are of one subject, such as a patient. They are held out
         together, so that answers hold for new subjects, and the column is not used to predict.
@@ -53,6 +53,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         none gets the likeliest of the other labels. With two classes, a bare number is for
         ``classes_[1]``. A row is then ambiguous only if its evidence does not settle which side of
         the threshold it is on. None predicts the most probable label.
+    base : model, default=None
+        Your own model, to which the kernel model then only adds a correction. A fitted one needs
+        ``predict_proba``, and `fit` must be given rows that it was not trained on. An unfitted one
+        is cross-fitted. None uses boosted trees from 3,000 rows on, if they validate better.
 
     Attributes
     ----------
@@ -67,6 +71,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         The regret that `false_alarm_rate` of ordinary rows exceed.
     growing_columns_ : dict
         For each date or counter, a sentence on which of its later values count as ordinary.
+    base_ : model
+        The fitted `base`, if one was given.
     id_columns_ : list of str
         Columns that look like ids, and `group`. They are left out, and new rows need not have them.
     n_features_in_ : int
@@ -101,6 +107,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         group: str | Literal[False] | None = None,
         time: str | None = None,
         threshold: float | Mapping[Any, float] | None = None,
+        base: Any = None,
     ) -> None:
         self.C = C
         self.train_weight = train_weight
@@ -110,6 +117,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.group = group
         self.time = time
+        self.base = base
         self.threshold = threshold
 
     def assess(self, X: Rows) -> TableAssessment:
@@ -202,7 +210,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         if self.C is not None and not (isinstance(self.C, Real) and float(self.C) > 0):
             raise ValueError(f"C must be a positive number, or None to tune it, not {self.C!r}.")
         C = None if self.C is None else float(self.C)
-        return Settings(True, C, self.train_weight, self.group, self.time)
+        return Settings(
+            True, C, self.train_weight, self.group, self.time, base=self.base, n_jobs=self.n_jobs
+        )
 
     def _coverage(
         self, confidence_level: float | None = None, per_class: bool | None = None

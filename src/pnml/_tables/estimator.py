@@ -1,9 +1,10 @@
 """What the two table estimators share. All that they learn is in one `FittedTable`."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -20,6 +21,9 @@ from pnml._learners import diagnostics, inputs
 from pnml._learners.alignment import warn_if_misaligned
 from pnml._tables.class_coverage import warn_of_badly_covered_classes
 from pnml._tables.fitting import Settings, fit_table, restore_table
+from pnml._tables.offsets.base import Base
+from pnml._tables.offsets.choice import warn_if_seen
+from pnml._tables.offsets.user_model import is_fitted
 from pnml._tables.ordinal import declared_order
 from pnml._tables.predictors.protocol import Coverage
 from pnml._tables.ranking import ranked_for_labelling
@@ -34,6 +38,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     confidence_level: float
     false_alarm_rate: float
     n_jobs: int | None
+    base: Any
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the columns, tune what was left as None, and learn what ordinary rows look like.
@@ -69,6 +74,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         notes += [table.growth.notes[name] for name in table.growth.noticed]
         for note in (*table.design.notes, *notes):
             diagnostics.warn(note, ColumnWarning)
+        warn_if_seen(self.base, table.training)
         warn_of_badly_covered_classes(table, self._request())
         return self
 
@@ -76,6 +82,14 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def regret_threshold_(self) -> float:
         """The regret that `false_alarm_rate` of the training rows exceed when they are left out."""
         return self._fitted().regret_threshold(self._request().false_alarm_rate)
+
+    @property
+    def base_(self) -> Any:
+        """The fitted `base`: the one given, or a copy of an unfitted one, fitted to all rows."""
+        source = self._fitted().source
+        if not isinstance(source, Base):
+            raise AttributeError(f"This {type(self).__name__} was fitted without a base.")
+        return source.model
 
     @property
     def importances_(self) -> pd.Series:
@@ -152,6 +166,28 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         """
         return ranked_for_labelling(self._fitted(), self._matched(X), self.n_jobs)
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. On a loaded model `base` acts at once, to give the base back."""
+        base, inner = params.get("base", self.base), [n for n in params if n.startswith("base__")]
+        if inner and base is not None and is_fitted(base):
+            raise ValueError(
+                f"base is fitted and is used as it is, so {inner[0]} would have no effect. To tune "
+                "the base too, give an unfitted one."
+            )
+        super().set_params(**params)
+        source = self._table.source if hasattr(self, "_table") else None
+        if "base" in params and isinstance(source, Base) and source.was_saved:
+            self._table = replace(self._table, source=source.given_back(base))
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        """A clone shares a fitted base, which scikit-learn would reset."""
+        if self.base is None or not is_fitted(self.base):
+            return cast(Self, super().__sklearn_clone__())
+        without_base = copy(self)
+        without_base.base = None
+        return without_base.__sklearn_clone__().set_params(base=self.base)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
@@ -204,6 +240,9 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _example_assessment(self) -> Any:
         row = self._table.frame.iloc[:1]
         return self._assess(row if self._table.has_names else row.to_numpy(object))
+
+    def _saved_params(self) -> dict[str, Any]:
+        return dict(self.get_params(deep=False), base=None)
 
     def _saved_state(self) -> dict[str, Any]:
         return self._table.state()

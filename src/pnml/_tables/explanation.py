@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,12 @@ from sklearn.neighbors import NearestNeighbors
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._tables.blocks import map_blocks
+from pnml._tables.offsets.source import Correction, OffsetSource, offset_parts
 from pnml._tables.predictors.protocol import Predictor
 from pnml._tables.rows import TrainingRows
 
 _MOST_REFERENCE_ROWS = 500
+_MOST_WITH_OFFSETS = 150  # each costs some hundred answers of the other model
 _TRAINING_ROWS_AT_ONCE = 10_000
 
 
@@ -22,6 +25,7 @@ class Explainer:
 
     training: TrainingRows
     predictor: Predictor
+    source: OffsetSource | None = None
 
     @cached_property
     def importances(self) -> pd.Series:
@@ -60,7 +64,7 @@ class Explainer:
     @cached_property
     def _reference(self) -> IntArray:
         shuffled = np.random.default_rng(0).permutation(len(self.training.counts))
-        return shuffled[:_MOST_REFERENCE_ROWS]
+        return shuffled[: _MOST_REFERENCE_ROWS if self.source is None else _MOST_WITH_OFFSETS]
 
     @property
     def _reference_counts(self) -> IntArray:
@@ -78,11 +82,19 @@ class Explainer:
         return mean
 
     def _parts(self, block: pd.DataFrame) -> FloatArray:
-        return self.predictor.parts(self.training.layout.read(block))
+        cells, predictor = self.training.layout.read(block), self.predictor
+        if self.source is None:
+            return predictor.parts(cells)
+        of_offset = offset_parts(self.source, block, self.training, self._read_names)
+        return cast(Correction, predictor).parts(cells, of_offset)
+
+    @property
+    def _read_names(self) -> list[str]:
+        layout = self.training.layout
+        return [column.name for column in (*layout.numeric, *layout.categorical)]
 
     def _by_column(self, values: FloatArray, index: pd.Index | None) -> pd.DataFrame:
         """Values for the columns of `Cells`, under all the table's names. An id gets 0."""
         layout = self.training.layout
-        read = [column.name for column in (*layout.numeric, *layout.categorical)]
         names = [column.name for column in layout.columns]
-        return pd.DataFrame(values, index, read).reindex(columns=names, fill_value=0.0)
+        return pd.DataFrame(values, index, self._read_names).reindex(columns=names, fill_value=0.0)

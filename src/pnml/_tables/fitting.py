@@ -1,5 +1,8 @@
 """From a user's table, or from saved data, to the record that a table estimator holds."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +17,15 @@ from pnml._features.frames import as_frame, has_names, named_columns
 from pnml._features.layout import Layout
 from pnml._learners import inputs
 from pnml._tables.novelty import Novelty
+from pnml._tables.offsets.base import Base
+from pnml._tables.offsets.choice import (
+    Fitted,
+    check_classes,
+    fit_alone,
+    fit_on_base,
+    restore_source,
+)
+from pnml._tables.offsets.user_model import RowForm, check_model
 from pnml._tables.ordinal import class_order
 from pnml._tables.predictors import (
     kernel_classification,
@@ -40,6 +52,8 @@ class Settings(NamedTuple):
     group: str | Literal[False] | None = None
     time: str | None = None
     bounds: Any = None
+    base: Any = None
+    n_jobs: int | None = None
 
 
 @one_blas_thread()
@@ -60,6 +74,7 @@ def fit_table(
     frame, y, counts = named_columns(given)[counts > 0], y[counts > 0], counts[counts > 0]
     layout = Layout.of(frame)
     targets, classes = _coded(y, settings.classifies)
+    form = _base_form(X, settings, classes)
     design = find_design(frame, layout, targets, counts, settings.group, settings.time)
     layout = layout.without(design.group).without(text_time(frame, design))
     if not layout.used:
@@ -70,7 +85,7 @@ def fit_table(
     rows = np.repeat(np.arange(len(y)), counts)
     frame, holdout = frame.iloc[rows], design.holdout.take(rows)
     training = TrainingRows.of(frame, layout, targets[rows], classes, holdout, time=design.time)
-    predictor = _fit_predictor(training, settings)
+    training, predictor, source = _fit(training, settings, form)
     step("learning what ordinary rows look like")
     return FittedTable(
         frame=frame,
@@ -81,6 +96,7 @@ def fit_table(
         training=training,
         penalty=settings.penalty,
         predictor=predictor,
+        source=source,
         novelty=Novelty.fit(training),
         class_order=class_order(training, declared_order),
     )
@@ -95,6 +111,8 @@ def fit_part(
     layout = Layout.of(frame, [column.kind for column in whole.layout.columns])
     targets, classes = _coded(y, settings.classifies)
     training = TrainingRows.of(frame, layout, targets, classes, holdout, time=whole.design.time)
+    form = whole.source.form if isinstance(whole.source, Base) else None
+    training, predictor, source = _fit(training, settings, form)
     return FittedTable(
         frame=frame,
         y=y,
@@ -103,7 +121,8 @@ def fit_part(
         design=Design(holdout, whole.design.group, whole.design.time, ()),
         training=training,
         penalty=settings.penalty,
-        predictor=_fit_predictor(training, settings),
+        predictor=predictor,
+        source=source,
         novelty=Novelty.fit(training) if with_novelty else None,
         class_order=class_order(training, _order_of(whole)),
     )
@@ -119,6 +138,7 @@ def restore_table(state: dict[str, Any], classifies: bool) -> FittedTable:
     training = TrainingRows.of(
         frame, layout, targets, classes, holdout, time=state["time"], order=state["order"]
     )
+    training = replace(training, offset=state["offset"])
     is_linear = state["penalty"] is not None
     kind: Any
     if classifies:
@@ -134,20 +154,44 @@ def restore_table(state: dict[str, Any], classifies: bool) -> FittedTable:
         training=training,
         penalty=state["penalty"],
         predictor=kind.restore(training, state["predictor"]),
+        source=restore_source(state["source"], training),
         novelty=Novelty.restore(state["novelty"], layout),
         class_order=state["class_order"],
     )
 
 
-def _fit_predictor(training: TrainingRows, settings: Settings) -> Predictor:
-    penalty, train_weight = settings.penalty, settings.train_weight
+def _fit(training: TrainingRows, settings: Settings, form: RowForm | None) -> Fitted:
+    penalty, fit = settings.penalty, _fit_function(settings)
+    if form is not None:
+        return fit_on_base(fit, training, settings.base, form)
+    if penalty is None:
+        return fit_alone(fit, training, settings.n_jobs)
+    return Fitted(training, fit(training))
+
+
+def _fit_function(settings: Settings) -> Callable[..., Predictor]:
+    penalty, weight = settings.penalty, settings.train_weight
     if settings.classifies:
         if penalty is None:
-            return kernel_classification.fit(training, train_weight=train_weight)
-        return linear_classification.fit(training, C=penalty, train_weight=train_weight)
+            return partial(kernel_classification.fit, train_weight=weight)
+        return partial(linear_classification.fit, C=penalty, train_weight=weight)
     if penalty is None:
-        return kernel_regression.fit(training, train_weight=train_weight, bounds=settings.bounds)
-    return linear_regression.fit(training, alpha=penalty, train_weight=train_weight)
+        return partial(kernel_regression.fit, train_weight=weight, bounds=settings.bounds)
+    return partial(linear_regression.fit, alpha=penalty, train_weight=weight)
+
+
+def _base_form(X: Rows, settings: Settings, classes: LabelArray | None) -> RowForm | None:
+    """Check the user's base, if there is one, and note how it takes its rows."""
+    if settings.base is None:
+        return None
+    if settings.penalty is not None:
+        name = "C" if settings.classifies else "alpha"
+        raise ValueError(
+            f"With a base, the correction tunes its own penalty. Leave {name} as None."
+        )
+    check_model(settings.base, settings.classifies)
+    check_classes(settings.base, classes)
+    return RowForm.of(X, settings.base, settings.group or None)
 
 
 def _order_of(table: FittedTable) -> list[Any]:

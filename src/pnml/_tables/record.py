@@ -20,6 +20,7 @@ from pnml._tables.explanation import Explainer
 from pnml._tables.joining import joined
 from pnml._tables.novelty import Novelty
 from pnml._tables.novelty.growing import Growth
+from pnml._tables.offsets.source import OffsetSource
 from pnml._tables.predictors.protocol import Coverage, Predictor
 from pnml._tables.rows import NewRows, TrainingRows
 from pnml._validation.design import Design
@@ -49,6 +50,7 @@ class FittedTable:
     predictor : the fitted model.
     novelty : what ordinary rows look like. None in a fit that only measures predictions.
     class_order : the positions of the classes from low to high, if they lie on a scale.
+    source : the model that `predictor` corrects: the user's base, or boosted trees.
     """
 
     frame: pd.DataFrame
@@ -61,6 +63,7 @@ class FittedTable:
     predictor: Predictor
     novelty: Novelty | None
     class_order: IntArray | None = None
+    source: OffsetSource | None = None
 
     @property
     def layout(self) -> Layout:
@@ -72,7 +75,7 @@ class FittedTable:
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.training, self.predictor)
+        return Explainer(self.training, self.predictor, self.source)
 
     @property
     def growth(self) -> Growth:
@@ -159,6 +162,8 @@ class FittedTable:
             "order": self.training.order,
             "penalty": self.penalty,
             "predictor": self.predictor.state(),
+            "source": None if self.source is None else self.source.state(),
+            "offset": self.training.offset,
             "novelty": self.novelty.state(),
             "class_order": self.class_order,
         }
@@ -185,7 +190,8 @@ class FittedTable:
         if self.novelty is not None:
             novelty = self.novelty.score(cells)
             strangeness = self.novelty.strangeness(novelty)
-        return NewRows(cells=cells, strangeness=strangeness), novelty
+        offset = None if self.source is None else self.source.offsets(block, cells)
+        return NewRows(cells=cells, strangeness=strangeness, offset=offset), novelty
 
     def _map(
         self, work: Callable[[pd.DataFrame], Any], frame: pd.DataFrame, n_jobs: int | None

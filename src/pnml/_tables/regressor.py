@@ -32,13 +32,15 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     false_alarm_rate : float, default=0.05
         The share of rows like the training rows that may be called unfamiliar.
     n_jobs : int, default=None
-        Threads that share new rows, as in joblib.
+        Threads that share new rows, and that grow a large table's trees, as in joblib.
     group : str or False, default=None
     time : str, default=None
         The columns of subjects and of times, as in `TableClassifier`.
     bounds : (low, high), default=None
         The least and the greatest value that the target can take. None recognises positive
         targets, counts and shares.
+    base : model, default=None
+        Your own model with ``predict``, fitted or not, as in `TableClassifier`.
 
     Attributes
     ----------
@@ -47,6 +49,8 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         mean squared error on left-out rows).
     importances_, regret_threshold_, growing_columns_
         As in `TableClassifier`.
+    base_ : model
+        The fitted `base`, if one was given.
     id_columns_, n_features_in_, feature_names_in_
         As in `TableClassifier`.
 
@@ -71,6 +75,7 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         group: str | Literal[False] | None = None,
         time: str | None = None,
         bounds: tuple[float | None, float | None] | None = None,
+        base: Any = None,
     ) -> None:
         self.alpha = alpha
         self.train_weight = train_weight
@@ -79,6 +84,7 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.group = group
         self.time = time
+        self.base = base
         self.bounds = bounds
 
     def assess(self, X: Rows) -> TableRegressionAssessment:
@@ -132,4 +138,13 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
                 f"alpha must be a number from 0 up, or None to tune it, not {alpha!r}."
             )
         alpha = None if alpha is None else float(alpha)
-        return Settings(False, alpha, self.train_weight, self.group, self.time, self.bounds)
+        return Settings(
+            False,
+            alpha,
+            self.train_weight,
+            self.group,
+            self.time,
+            self.bounds,
+            base=self.base,
+            n_jobs=self.n_jobs,
+        )

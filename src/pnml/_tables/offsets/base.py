@@ -110,7 +110,9 @@ class Base:
         return answers if self.classes is None else np.log(_floored(answers, self.floor))
 
 
-def _answers(model: Any, form: RowForm, frame: pd.DataFrame, classes: LabelArray | None) -> FloatArray:
+def _answers(
+    model: Any, form: RowForm, frame: pd.DataFrame, classes: LabelArray | None
+) -> FloatArray:
     rows = form.rows(frame)
     return numbers(model, rows) if classes is None else probabilities(model, rows, classes)
 
@@ -118,7 +120,9 @@ def _answers(model: Any, form: RowForm, frame: pd.DataFrame, classes: LabelArray
 def _cross_fitted(model: Any, form: RowForm, training: TrainingRows) -> FloatArray:
     classes, n_rows = training.classes, len(training.counts)
     if training.holdout.n_groups < 2:
-        raise ValueError("An unfitted base is cross-fitted, which needs rows of two groups or more.")
+        raise ValueError(
+            "An unfitted base is cross-fitted, which needs rows of two groups or more."
+        )
     answers = np.empty(n_rows if classes is None else (n_rows, len(classes)))
     splits = training.holdout.splits(training.targets, every_row=True)
     for number, (rest, held) in enumerate(splits, 1):

@@ -74,7 +74,9 @@ def _cancel(residuals: FloatArray, features: FloatArray, training: TrainingRows)
         rank += np.count_nonzero(kept)
     # The classes' residuals are correlated, so their statistics count as one.
     n_outputs = residuals.shape[1]
-    return bool(rank and stats.chi2.cdf(statistic / n_outputs, rank / n_outputs) < _FALSE_ALARM_RATE)
+    return bool(
+        rank and stats.chi2.cdf(statistic / n_outputs, rank / n_outputs) < _FALSE_ALARM_RATE
+    )
 
 
 def _features(cells: Cells) -> tuple[FloatArray, FloatArray]:

@@ -29,6 +29,17 @@ class OffsetParts(NamedTuple):
     parts: FloatArray
 
 
+class Correction(Protocol):
+    """What a `Predictor` that takes offsets can do besides."""
+
+    @property
+    def uses_offset(self) -> bool:
+        """False if the fit was free to drop the offset, and did."""
+
+    def parts(self, cells: Cells, offset: OffsetParts | None = None) -> FloatArray:
+        """Each column's part in the whole scores, the offset included."""
+
+
 def offset_parts(
     source: OffsetSource, frame: pd.DataFrame, training: TrainingRows, names: list[str]
 ) -> OffsetParts:
@@ -38,7 +49,9 @@ def offset_parts(
     each step looks its cells up in the new rows and some training rows, stacked.
     """
     layout, n_rows = training.layout, len(frame)
-    starts = training.frame.iloc[np.random.default_rng(0).permutation(len(training.frame))[:_MOST_STARTS]]
+    starts = training.frame.iloc[
+        np.random.default_rng(0).permutation(len(training.frame))[:_MOST_STARTS]
+    ]
     stacked = [_stacked(frame[name], starts[name]) for name in names]
 
     def numbered(first: int, count: int) -> Cells:

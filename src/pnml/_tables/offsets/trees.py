@@ -52,7 +52,9 @@ class Trees:
         scores = np.zeros((len(targets), n_classes if n_classes > 2 else 1))
         for number, (rest, held) in enumerate(holdout.splits(training.targets, every_row=True), 1):
             step(f"growing trees, fit {number}")
-            stop = lightgbm.early_stopping(round(_PATIENCE / options["learning_rate"]), verbose=False)
+            stop = lightgbm.early_stopping(
+                round(_PATIENCE / options["learning_rate"]), verbose=False
+            )
             booster = lightgbm.train(
                 options, table.subset(rest), n_rounds, [table.subset(held)], callbacks=[stop]
             )

@@ -2,7 +2,6 @@
 
 from typing import Any, Literal, NamedTuple, Self
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
@@ -35,7 +34,7 @@ class RowForm(NamedTuple):
         if known is not None and has_names(frame) and set(map(str, known)) <= labels.keys():
             names = [str(name) for name in known]
         container: Any = "pandas" if hasattr(X, "columns") else "array"
-        if nw.dependencies.is_polars_dataframe(X):
+        if type(X).__module__.partition(".")[0] == "polars":
             container = "polars"
         return cls(container, names, [labels[name] for name in names])
 

@@ -16,8 +16,9 @@ from pnml._core.refits import Refits
 from pnml._features.kernel.function import Points, TableKernel
 from pnml._likelihoods.softmax import Softmax
 from pnml._solvers.glm.basis import DenseBasis
-from pnml._solvers.glm.fit import fit_at
-from pnml._solvers.glm.newton import Minimum, minimise
+from pnml._solvers.glm.curvature import ExactCurvature
+from pnml._solvers.glm.fit import Fit
+from pnml._solvers.glm.newton import minimise
 from pnml._solvers.glm.objective import Objective
 from pnml._solvers.glm.solver import Solver
 from pnml._tables.predictors.kernel_classification.landmark_features import Components
@@ -48,7 +49,9 @@ class LandmarkKernel:
     @classmethod
     def of(cls, training: TrainingRows, kernel: TableKernel, prior: Prior, most: int) -> Self:
         """A fit on up to `most` components."""
-        return cls._unfitted(training, Components.fit(kernel, training.cells, most), prior).at(prior)
+        return cls._unfitted(training, Components.fit(kernel, training.cells, most), prior).at(
+            prior
+        )
 
     @classmethod
     def restore(
@@ -97,7 +100,9 @@ class LandmarkKernel:
         curvature = (proba * (1 - proba)).mean(axis=0).max() * training.counts.sum()
         learned = self.prior.C * curvature * self.components.variances > _LEAST_LEARNED
         components = self.components.leading(max(int(learned.sum()), _FEWEST_COMPONENTS))
-        found = self._unfitted(training, replace(components, rows=rows[components.rows]), self.prior)
+        found = self._unfitted(
+            training, replace(components, rows=rows[components.rows]), self.prior
+        )
         kept = np.r_[: len(found.scales) - 2, -2, -1]
         start = (self.parameters * self.scales)[:, kept] / found.scales
         return replace(found, parameters=start).at(self.prior)
@@ -114,7 +119,9 @@ class LandmarkKernel:
         features[:, -2] = 1.0
         features *= self.scales
         offsets = _relative(self.prior.offset(rows.offset, len(leftover)))
-        return self._refit(self._solver, features, offsets, leftover, rows.strangeness, own, train_weights)
+        return self._refit(
+            self._solver, features, offsets, leftover, rows.strangeness, own, train_weights
+        )
 
     def refit_left_out(
         self, strangeness: FloatArray, own: OwnFeature, train_weights: tuple[float, ...]
@@ -152,8 +159,15 @@ class LandmarkKernel:
             C=self.prior.C,
             spectral_norm=float(np.sqrt(self.objective.weights @ np.vecdot(features, features))),
         )
-        minimum = Minimum(self.parameters, np.zeros_like(self.parameters), True)
-        return Solver(fit_at(minimum, basis, self.objective))
+        fit = Fit(
+            basis=basis,
+            objective=self.objective,
+            parameters=self.parameters,
+            next_step=np.zeros_like(self.parameters),
+            logits=self._logits,
+            curvature=ExactCurvature(self.objective, self.objective.row_hessians(self._logits)),
+        )
+        return Solver(fit)
 
     def _refit(
         self,

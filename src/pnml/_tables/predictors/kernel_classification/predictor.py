@@ -14,12 +14,16 @@ from pnml._features.kernel.function import TableKernel
 from pnml._features.layout import Cells
 from pnml._tables.assessment import TableAssessment
 from pnml._tables.joining import joined
-from pnml._tables.predictors.kernel_classification.own_feature import OwnFeature
-from pnml._tables.predictors.kernel_classification.search import KernelModel, held_out_log_proba, search
-from pnml._tables.predictors.kernel_classification.whole_kernel import WholeKernel
-from pnml._tables.predictors.kernel_classification.prior import Prior
-from pnml._tables.predictors.kernel_classification.landmark_kernel import LandmarkKernel
 from pnml._tables.offsets.source import OffsetParts
+from pnml._tables.predictors.kernel_classification.landmark_kernel import LandmarkKernel
+from pnml._tables.predictors.kernel_classification.own_feature import OwnFeature
+from pnml._tables.predictors.kernel_classification.prior import Prior
+from pnml._tables.predictors.kernel_classification.search import (
+    KernelModel,
+    held_out_log_proba,
+    search,
+)
+from pnml._tables.predictors.kernel_classification.whole_kernel import WholeKernel
 from pnml._tables.predictors.kernel_explanation import Coordinates, kernel_parts
 from pnml._tables.predictors.protocol import Coverage
 from pnml._tables.predictors.sets import SetRule
@@ -133,7 +137,9 @@ class KernelClassifier:
         return replace(found, sets=self.set_rule.sets(found.log_proba, coverage) | plausible)
 
 
-def fit(training: TrainingRows, *, train_weight: float | None, may_drop_offset: bool = False) -> KernelClassifier:
+def fit(
+    training: TrainingRows, *, train_weight: float | None, may_drop_offset: bool = False
+) -> KernelClassifier:
     assert training.classes is not None
     if len(training.classes) > _MOST_CLASSES:
         raise ValueError(

@@ -27,7 +27,9 @@ def held_out_by_folds(
     for number, (rest, _) in enumerate(splits):
         kinds[rest] += 2**number
     lots = {kind: np.flatnonzero(kinds == kind) for kind in np.unique(kinds[kinds > 0])}
-    of_lots = {kind: _loss_terms(objective, parameters, logits, rows) for kind, rows in lots.items()}
+    of_lots = {
+        kind: _loss_terms(objective, parameters, logits, rows) for kind, rows in lots.items()
+    }
     nothing = _part(objective, np.arange(0))
     penalty_hessian = np.kron(objective.logit_penalty, np.diag(objective.penalty))
     penalty_gradient = nothing.gradient(parameters, logits[:0])

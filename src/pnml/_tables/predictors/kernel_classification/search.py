@@ -17,12 +17,15 @@ from pnml._core.assessment import log_normaliser
 from pnml._core.progress import step
 from pnml._features.kernel.function import TableKernel
 from pnml._features.kernel.learning import learn_kernel
-from pnml._solvers.dual.quadratic import quadratic_genie
-from pnml._tables.predictors.kernel_classification.whole_kernel import WholeKernel
 from pnml._features.kernel.sampling import sample_in_groups
-from pnml._tables.predictors.kernel_classification.prior import Laplace, Prior
+from pnml._solvers.dual.quadratic import quadratic_genie
+from pnml._tables.predictors.kernel_classification.landmark_kernel import (
+    LandmarkKernel,
+    affordable_components,
+)
 from pnml._tables.predictors.kernel_classification.offset_weight import stacking_weights
-from pnml._tables.predictors.kernel_classification.landmark_kernel import LandmarkKernel, affordable_components
+from pnml._tables.predictors.kernel_classification.prior import Laplace, Prior
+from pnml._tables.predictors.kernel_classification.whole_kernel import WholeKernel
 from pnml._tables.rows import TrainingRows
 from pnml._validation.calibration import effective_groups
 
@@ -71,7 +74,9 @@ def search(training: TrainingRows, train_weight: float | None, *, may_drop_offse
     if _suits_the_whole_kernel(training):
         model = WholeKernel.of(training, kernel, prior)
     else:
-        model = LandmarkKernel.of(training.take(rows), kernel, prior, affordable_components(training))
+        model = LandmarkKernel.of(
+            training.take(rows), kernel, prior, affordable_components(training)
+        )
     model, overlap = _tuned_penalty(model)
     if training.offset is not None:
         step("tuning the correction")

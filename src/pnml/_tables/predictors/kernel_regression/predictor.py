@@ -12,6 +12,7 @@ from pnml._core.exceptions import CoverageWarning
 from pnml._features.layout import Cells
 from pnml._learners import diagnostics
 from pnml._solvers.ridge.moments import RidgeFit
+from pnml._tables.offsets.source import OffsetParts
 from pnml._tables.predictors.kernel_explanation import kernel_parts
 from pnml._tables.predictors.kernel_regression.basis import MOST_FOR_WHOLE_KERNEL
 from pnml._tables.predictors.kernel_regression.calibration import Calibration, Forecast, Smearing
@@ -63,12 +64,22 @@ class KernelRegressor:
         features, leftover = self.specification.basis.of(cells)
         return np.column_stack([features, np.sqrt(leftover)])
 
-    def parts(self, cells: Cells) -> FloatArray:
+    @property
+    def uses_offset(self) -> bool:
+        return self.training.offset is not None
+
+    def parts(self, cells: Cells, offset: OffsetParts | None = None) -> FloatArray:
         """The parts of the score, stretched so that they sum to the prediction less a constant."""
         landmarks, transform = self.specification.basis.landmarks, self.specification.transform
         duals = self.ridge.coefficients[: len(landmarks.whitener)] @ landmarks.whitener
         parts = kernel_parts(landmarks.kernel, cells, landmarks.points, duals[:, None])[:, :, 0]
-        forecast, moved = self._forecast(cells, None)[0], parts.sum(axis=1)
+        forecast = self._forecast(cells, None if offset is None else offset.values)[0]
+        if offset is not None:  # from the target's units to scores, along the secant
+            run = offset.parts.sum(axis=(1, 2))
+            run[np.abs(run) < 1e-6 * transform.unit] = 1e-6 * transform.unit
+            rise = forecast.location - self._forecast(cells, offset.values - run)[0].location
+            parts += offset.parts[:, :, 0] * (rise / run)[:, None]
+        moved = parts.sum(axis=1)
         start, is_still = forecast.location - moved, np.abs(moved) < 1e-6
         run = np.where(is_still, 1e-6, moved)
         parts *= ((transform.values(start + run) - transform.values(start)) / run)[:, None]

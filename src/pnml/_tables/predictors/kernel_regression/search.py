@@ -35,16 +35,29 @@ _HANDICAP = 0.5  # over the root of the rows: a little under the standard error 
 _OTHER_CHOICES = 2  # the transform and alpha
 
 
-def fit(training: TrainingRows, *, train_weight: float | None, bounds: Any) -> KernelRegressor:
-    """Tune on up to `MOST_ROWS_AT_ONCE` rows, and fit to them all."""
+def fit(
+    training: TrainingRows,
+    *,
+    train_weight: float | None,
+    bounds: Any,
+    may_drop_offset: bool = False,
+) -> KernelRegressor:
+    """Tune on up to `MOST_ROWS_AT_ONCE` rows, and fit to them all.
+
+    With `may_drop_offset`, the kernel is learned as if there were no offset. It can then share the
+    work with the offset, or do it alone if that validates better.
+    """
+    alone = replace(training, offset=None) if may_drop_offset else training
     known_bounds = bounds_of(training.targets, bounds)
     rows = np.sort(sample_in_groups(training.holdout.groups, MOST_ROWS_AT_ONCE))
     step("Choosing a transform of the target")
-    transforms = _transforms(training, known_bounds)
+    transforms = _transforms(alone, known_bounds)
     step("Learning the kernel")
-    kernel = _learned_kernel(training, transforms[0])
+    kernel = _learned_kernel(alone, transforms[0])
     step("Choosing the penalty")
-    trials, trial = _best_trial(training, rows, kernel, transforms)
+    choices = [training, alone] if may_drop_offset else [training]
+    trials, trial = _best_trial(choices, rows, kernel, transforms)
+    training = trials.training
     noise, scales = _noise_scale(trials, trial)
     if noise is not None:
         (weighted,) = trials.run([trial.specification.transform], scales[rows])
@@ -113,8 +126,10 @@ def _learned_kernel(training: TrainingRows, transform: Transform) -> TableKernel
 
 
 def _best_trial(
-    training: TrainingRows, rows: IntArray, kernel: TableKernel, transforms: list[Transform]
+    choices: list[TrainingRows], rows: IntArray, kernel: TableKernel, transforms: list[Transform]
 ) -> tuple[Trials, Trial]:
+    """The `choices` are the same rows, and differ in their offsets."""
+    training = choices[0]
     holdout = training.holdout
     group_variance = (
         kernel.group_variance / kernel.noise * (1 < holdout.n_groups < len(holdout.groups))
@@ -123,8 +138,9 @@ def _best_trial(
     for candidate, spread in (kernel, _ALPHA_SPREAD), (linear_kernel(training.cells), np.inf):
         basis = Basis.choose(candidate, training.cells)
         encoded, prior = basis.of(training.cells.take(rows)), (kernel.noise, spread)
-        trials = Trials(training, rows, basis, *encoded, group_variance, prior)
-        found += [(trials, trial) for trial in trials.run(transforms)]
+        for choice in choices:
+            trials = Trials(choice, rows, basis, *encoded, group_variance, prior)
+            found += [(trials, trial) for trial in trials.run(transforms)]
     return min(found, key=lambda pair: _handicapped_loss(training, pair[1]))
 
 
