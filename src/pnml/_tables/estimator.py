@@ -1,7 +1,7 @@
 """What the two table estimators share. All that they learn is in one `FittedTable`."""
 
 from abc import ABC, abstractmethod
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self, cast
@@ -182,11 +182,12 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def __sklearn_clone__(self) -> Self:
         """A clone shares a fitted base, which scikit-learn would reset."""
-        if self.base is None or not is_fitted(self.base):
+        if self.base is None:
             return cast(Self, super().__sklearn_clone__())
         without_base = copy(self)
         without_base.base = None
-        return without_base.__sklearn_clone__().set_params(base=self.base)
+        base = self.base if is_fitted(self.base) else deepcopy(self.base)
+        return without_base.__sklearn_clone__().set_params(base=base)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -214,7 +215,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _hold(self, table: FittedTable) -> Self:
         """Take this record as the fit, and show what scikit-learn's conventions ask for."""
-        self._table, self.tuning_ = table, table.predictor.tuning
+        self._table, self.tuning_ = table, table.tuning
         columns = table.layout.columns
         self.n_features_in_ = len(columns)
         self.id_columns_ = [column.name for column in columns if column.kind == "id"]

@@ -73,6 +73,15 @@ class FittedTable:
     def index(self) -> Any:
         return self.frame.index if self.has_index else None
 
+    @property
+    def tuning(self) -> pd.DataFrame:
+        found = self.predictor.tuning
+        return (
+            found
+            if self.source is None
+            else found.assign(view=f"{self.source.name} + " + found["view"])
+        )
+
     @cached_property
     def explainer(self) -> Explainer:
         return Explainer(self.training, self.predictor, self.source)

@@ -50,12 +50,20 @@ def encoded(model):
 CAT = {"cat_features": ["site"], "verbose": 0, "allow_writing_files": False, "thread_count": 1}
 BASES = {
     "lightgbm": lambda kind: kind[0](n_estimators=40, num_leaves=8, verbose=-1, n_jobs=1),
-    "xgboost": lambda kind: kind[1](n_estimators=20, max_depth=3, enable_categorical=True, n_jobs=1),
+    "xgboost": lambda kind: kind[1](
+        n_estimators=20, max_depth=3, enable_categorical=True, n_jobs=1
+    ),
     "catboost": lambda kind: kind[2](iterations=40, depth=4, learning_rate=0.2, **CAT),
     "forest": lambda kind: encoded(kind[3](8, random_state=0)),
     "linear": lambda kind: encoded(kind[4]()),
 }
-CLASSIFIERS = LGBMClassifier, XGBClassifier, CatBoostClassifier, RandomForestClassifier, LogisticRegression
+CLASSIFIERS = (
+    LGBMClassifier,
+    XGBClassifier,
+    CatBoostClassifier,
+    RandomForestClassifier,
+    LogisticRegression,
+)
 REGRESSORS = LGBMRegressor, XGBRegressor, CatBoostRegressor, RandomForestRegressor, LinearRegression
 
 
@@ -87,7 +95,9 @@ def test_a_fitted_classifier_keeps_its_skill_and_gains_sets_and_verdicts(name):
 def test_a_fitted_regressor_keeps_its_skill_and_gains_intervals(name):
     base = BASES[name](REGRESSORS).fit(OLD[0], OLD[2])
     found, y = TableRegressor(base=base).fit(KEPT[0], KEPT[2]).assess(NEW[0]), NEW[2]
-    assert root_mean_squared_error(y, found.mean) < 1.02 * root_mean_squared_error(y, base.predict(NEW[0]))
+    assert root_mean_squared_error(y, found.mean) < 1.02 * root_mean_squared_error(
+        y, base.predict(NEW[0])
+    )
     assert 0.83 < np.mean((found.lower <= y) & (y <= found.upper)) < 0.97
 
 
@@ -153,13 +163,20 @@ def test_clones_and_searches_keep_a_fitted_base(trees, corrected):
     assert not hasattr(clone(corrected), "classes_")
     grid = {"train_weight": [4.0], "base": [FrozenEstimator(trees)]}
     for params in {"train_weight": [4.0]}, grid:
-        search = GridSearchCV(corrected, params, cv=2, error_score="raise").fit(KEPT[0][:60], KEPT[1][:60])
-        assert getattr(search.best_estimator_.base_, "estimator", search.best_estimator_.base_) is trees
+        search = GridSearchCV(corrected, params, cv=2, error_score="raise").fit(
+            KEPT[0][:60], KEPT[1][:60]
+        )
+        assert (
+            getattr(search.best_estimator_.base_, "estimator", search.best_estimator_.base_)
+            is trees
+        )
     with pytest.raises(ValueError, match="base__num_leaves would have no effect"):
         clone(corrected).set_params(base__num_leaves=4)
     unfitted = clone(TableClassifier(base=clone(trees))).set_params(base__num_leaves=4)
     assert (unfitted.base.num_leaves, trees.num_leaves) == (4, 8)
-    assert_same_answers(pickle.loads(pickle.dumps(corrected)).assess(NEW[0][:9]), corrected.assess(NEW[0][:9]))
+    assert_same_answers(
+        pickle.loads(pickle.dumps(corrected)).assess(NEW[0][:9]), corrected.assess(NEW[0][:9])
+    )
 
 
 def test_a_saved_model_needs_its_own_base_back(trees, corrected, tmp_path):
@@ -186,7 +203,9 @@ def test_explanations_include_the_base(corrected):
     assert model.importances_["noise"] < 0.1
 
 
-@pytest.mark.parametrize("convert", [pd.DataFrame.to_numpy, pl.from_pandas, lambda X: X.set_axis([5, 3, 4], axis=1)])
+@pytest.mark.parametrize(
+    "convert", [pd.DataFrame.to_numpy, pl.from_pandas, lambda X: X.set_axis([5, 3, 4], axis=1)]
+)
 def test_the_base_gets_its_rows_as_the_user_holds_them(convert):
     class Strict:
         def predict(self, X):
@@ -210,7 +229,9 @@ def test_the_columns_and_classes_of_the_base_are_matched_by_name():
 
     labels = np.array(["no", "yes"], dtype=object)[KEPT[1]]
     labels[:5] = "unknown to the base"
-    found = TableClassifier(base=Reversed()).fit(KEPT[0], labels).predict_proba(NEW[0].iloc[:, ::-1])
+    found = (
+        TableClassifier(base=Reversed()).fit(KEPT[0], labels).predict_proba(NEW[0].iloc[:, ::-1])
+    )
     assert np.corrcoef(found[:, 2], Reversed().predict_proba(NEW[0][["b", "a"]])[:, 0])[0, 1] > 0.98
     assert 0.01 < found[:, 1].mean() < 0.08
 
@@ -230,7 +251,11 @@ class Giving:
         (TableClassifier(base=Giving([0.2, 0.3, 0.5])), ValueError, "each of 2 classes"),
         (TableClassifier(base=Giving([-1.0, 2.0])), ValueError, "not probabilities"),
         (TableClassifier(base=Giving([np.nan, 1.0])), ValueError, "not probabilities"),
-        (TableClassifier(base=LogisticRegression().fit([[0], [1]], ["x", "y"])), ValueError, "no row of 'x'"),
+        (
+            TableClassifier(base=LogisticRegression().fit([[0], [1]], ["x", "y"])),
+            ValueError,
+            "no row of 'x'",
+        ),
     ],
 )
 def test_a_base_that_cannot_serve_is_refused(model, error, message):

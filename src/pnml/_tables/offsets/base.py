@@ -1,13 +1,13 @@
 """The user's model as the source of offsets: fitted already, or cross-fitted here."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize_scalar
-from sklearn.base import clone
 
 from pnml._core.arrays import FloatArray, IntArray, LabelArray
 from pnml._core.progress import step
@@ -39,6 +39,7 @@ class Base:
     probe: pd.DataFrame
     probe_answers: FloatArray
     was_saved: bool = False
+    name: ClassVar[str] = "base"
 
     @classmethod
     def fit(cls, model: Any, form: RowForm, training: TrainingRows) -> tuple[Self, FloatArray]:
@@ -74,7 +75,7 @@ class Base:
 
     def state(self) -> dict[str, Any]:
         learned = {"floor": self.floor, "probe_answers": self.probe_answers}
-        return {"kind": "base", "form": self.form._asdict()} | learned
+        return {"kind": self.name, "form": self.form._asdict()} | learned
 
     def given_back(self, model: Any) -> Self:
         return replace(self, model=model)
@@ -139,7 +140,7 @@ def _fitted_copy(model: Any, form: RowForm, training: TrainingRows, rows: IntArr
     """Weights become repeated rows, which every model takes."""
     rows = np.repeat(rows, training.counts[rows])
     targets = training.targets[rows]
-    copy = clone(model)
+    copy = deepcopy(model)  # scikit-learn's clone refuses CatBoost with cat_features
     labels = targets if training.classes is None else training.classes[targets]
     copy.fit(form.rows(training.frame.iloc[rows]), labels)
     return copy

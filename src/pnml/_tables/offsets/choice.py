@@ -49,7 +49,7 @@ def fit_alone(fit: Callable[..., Any], training: TrainingRows, n_jobs: int | Non
 def restore_source(state: dict[str, Any] | None, training: TrainingRows) -> OffsetSource | None:
     if state is None:
         return None
-    return Trees.restore(state) if state["kind"] == "trees" else Base.restore(state, training)
+    return Trees.restore(state) if state["kind"] == Trees.name else Base.restore(state, training)
 
 
 def check_classes(model: Any, classes: LabelArray | None) -> None:

@@ -1,6 +1,6 @@
 """What a fitted table asks of the model behind its offsets."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ _MOST_STARTS = 1000
 
 
 class OffsetSource(Protocol):
+    name: ClassVar[str]
+
     def offsets(self, frame: pd.DataFrame, cells: Cells) -> FloatArray:
         """Log-probabilities of shape (rows, classes), or predictions. Both hold the same rows."""
 

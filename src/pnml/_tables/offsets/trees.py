@@ -1,7 +1,7 @@
 """Boosted trees on a table's cells: five fits, each stopped early on the rows held out from it."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ class Trees:
     n_classes: int
     centre: float
     scale: float
+    name: ClassVar[str] = "trees"
 
     @classmethod
     def fit(cls, training: TrainingRows, n_jobs: int | None = None) -> tuple[Self, FloatArray]:
@@ -76,7 +77,7 @@ class Trees:
         """LightGBM's own text format holds splits and leaf values, and no code."""
         texts = [np.frombuffer(each.model_to_string().encode(), np.uint8) for each in self.boosters]
         numbers = {"n_classes": self.n_classes, "centre": self.centre, "scale": self.scale}
-        return {"kind": "trees", "texts": texts} | numbers
+        return {"kind": self.name, "texts": texts} | numbers
 
     def predict(self, cells: Cells) -> FloatArray:
         """Log-probabilities of shape (rows, classes), or numbers."""
