@@ -177,7 +177,9 @@ def _fit_function(settings: Settings) -> Callable[..., Predictor]:
         return partial(linear_classification.fit, C=penalty, train_weight=weight)
     if penalty is None:
         return partial(kernel_regression.fit, train_weight=weight, bounds=settings.bounds)
-    return partial(linear_regression.fit, alpha=penalty, train_weight=weight)
+    return partial(
+        linear_regression.fit, alpha=penalty, train_weight=weight, bounds=settings.bounds
+    )
 
 
 def _base_form(X: Rows, settings: Settings, classes: LabelArray | None) -> RowForm | None:
