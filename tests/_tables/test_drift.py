@@ -49,6 +49,12 @@ def test_later_dates_and_rounding_are_no_shift():
     assert not drift(baseline_of(TRAIN), batch).shifted.any()
 
 
+def test_a_year_of_birth_can_be_stuck_but_the_year_of_the_visit_is_expected_to_be():
+    table = TRAIN.assign(birth_year=2024 - TRAIN.age, year=2022 + np.arange(300) % 3)
+    found = drift(baseline_of(table), BATCH.assign(birth_year=1970, year=2024))
+    assert found.index[found.shifted].tolist() == ["birth_year"]
+
+
 @pytest.mark.parametrize(("n_training", "n_batch"), [(30, 5000), (200, 200), (300, 3)])
 def test_false_alarms_are_held_over_all_columns(n_training, n_batch):
     alarms = []

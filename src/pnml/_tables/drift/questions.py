@@ -43,6 +43,7 @@ class Questions:
     edges: FloatArray
     quoted: FloatArray
     levels: list[IntArray]
+    growth: Growth
 
     @classmethod
     def of(cls, cells: Cells, growth: Growth) -> Self:
@@ -57,11 +58,12 @@ class Questions:
         edges, quoted = np.vstack([values[0] - slack, edges]), np.vstack([values[0], values])
 
         # A batch is expected to be later, so dates are only checked for being far off.
-        dated = growth.horizon > growth.last
+        dated = (growth.horizon > growth.last) & ~growth.long_ago
         edges[1:, dated], edges[:, growth.ignored] = np.nan, np.nan
         edges[-1, dated] = quoted[-1, dated] = growth.horizon[dated]
         commonest = (np.argsort(-np.bincount(codes), kind="stable") for codes in cells.codes.T)
-        return cls(edges, quoted, [np.append(each[:_MOST_LEVELS], UNSEEN) for each in commonest])
+        levels = [np.append(each[:_MOST_LEVELS], UNSEEN) for each in commonest]
+        return cls(edges, quoted, levels, growth)
 
     @property
     def columns(self) -> IntArray:
@@ -73,8 +75,10 @@ class Questions:
     def answers(self, cells: Cells) -> Iterator[tuple[BoolArray, BoolArray]]:
         """For a few questions at a time, which rows say yes and which were asked."""
         gaps = np.isnan(cells.amounts)
+        later = self.growth.is_later(cells)[:, : gaps.shape[1]] & self.growth.long_ago
+        amounts, asked = np.where(later, np.nan, cells.amounts), ~(gaps | later)
         for edge in self.edges:
-            yield cells.amounts > edge, ~(gaps | np.isnan(edge))
+            yield amounts > edge, asked & ~np.isnan(edge)
         yield gaps, np.ones_like(gaps)
         for codes, levels in zip(cells.codes.T, self.levels, strict=True):
             yield codes[:, None] == levels, np.ones((len(codes), len(levels)), dtype=bool)

@@ -30,7 +30,9 @@ class Growth:
 
     Those in `ignored` never count. In the others, a value above `last` and up to `horizon` is
     merely later, and is taken as unknown. `notes` says so in words, by column. `noticed` names
-    those that were found to grow, where the user may not expect it.
+    those that were found to grow, where the user may not expect it. `long_ago` marks the other
+    dates and years that span over a decade. Like a year of birth, these tend to describe the row,
+    and not when it was recorded.
     """
 
     ignored: BoolArray
@@ -38,6 +40,7 @@ class Growth:
     horizon: FloatArray
     notes: dict[str, str]
     noticed: list[str]
+    long_ago: BoolArray
 
     @classmethod
     def of(cls, training: TrainingRows) -> Self:
@@ -74,7 +77,10 @@ class Growth:
                 continue
             notes[name] = f"Column {name!r} {note}."
         grew = {columns[place].name for place in np.flatnonzero(rises | with_clock)} - {time}
-        return cls(ignored, last, horizon, notes, [name for name in notes if name in grew])
+        decade = np.array([10 * (_YEAR if column.kind == "date" else 1) for column in columns])
+        long_ago = (horizon > last) & (last - first > decade) & ~(rises | with_clock)
+        noticed = [name for name in notes if name in grew]
+        return cls(ignored, last, horizon, notes, noticed, long_ago)
 
     def counted(self, cells: Cells) -> Cells:
         """The cells with a constant in place of each ignored column."""
