@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 
 import pnml
 from pnml import ColumnWarning, CoverageWarning, TableClassifier, TableRegressor
@@ -79,8 +80,30 @@ def test_a_date_that_only_grows_is_noticed_and_later_rows_are_ordinary(model):
     with pytest.warns(ColumnWarning, match="'seen' holds dates"):
         model = clone(model).fit(table[:150], y[:150])
     assert list(model.growing_columns_) == ["seen"]
-    assert np.mean(model.assess(table[150:]).verdict == "unfamiliar") < 0.12
+    later = model.assess(table[150:])
+    assert np.mean(later.verdict == "unfamiliar") < 0.12
+    assert np.mean(later.regret > model.regret_threshold_) < 0.12
     assert not model.drift(table[150:]).shifted.any()
+
+
+def test_a_trend_is_carried_on_with_less_evidence(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"day": np.arange(150), "size": rng.normal(size=150)})
+    price = 0.05 * table.day + table["size"] + 0.3 * rng.normal(size=150)
+    with pytest.warns(ColumnWarning):
+        pnml.save(TableRegressor().fit(table[:100], price[:100]), tmp_path / "model.pnml")
+    model = pnml.load(tmp_path / "model.pnml")
+    assert "extrapolated" in model.growing_columns_["day"]
+    earlier, later = (model.assess(pd.DataFrame({"day": [day], "size": 0})) for day in (50, 130))
+    assert later.verdict == "ok"
+    assert later.evidence < earlier.evidence
+    assert later.lower < 6.5 < later.upper
+
+
+def test_a_sure_row_is_not_ambiguous_for_its_thin_evidence():
+    flowers, species = load_iris(return_X_y=True)
+    found = TableClassifier().fit(flowers[::2], species[::2]).assess(flowers[1::2])
+    assert np.mean(found.verdict == "ambiguous") < 0.25
 
 
 def test_drift_names_a_stuck_column(model):

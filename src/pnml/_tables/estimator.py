@@ -71,7 +71,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         suspicions = column_suspicions(table.layout, table.frame)
         named = table.design.group, table.design.time
         notes = [each.message for each in suspicions if each.column not in named]
-        notes += [table.growth.notes[name] for name in table.growth.noticed]
+        notes += [table.growth_notes[name] for name in table.growth.noticed]
         for note in (*table.design.notes, *notes):
             diagnostics.warn(note, ColumnWarning)
         warn_if_seen(self.base, table.training)

@@ -16,6 +16,7 @@ from pnml._core.threads import one_blas_thread
 from pnml._features.frames import as_frame, has_names, named_columns
 from pnml._features.layout import Layout
 from pnml._learners import inputs
+from pnml._tables.later_rows import find_stand_ins
 from pnml._tables.novelty import Novelty
 from pnml._tables.offsets.base import Base
 from pnml._tables.offsets.choice import (
@@ -87,6 +88,8 @@ def fit_table(
     training = TrainingRows.of(frame, layout, targets[rows], classes, holdout, time=design.time)
     training, predictor, source = _fit(training, settings, form)
     step("learning what ordinary rows look like")
+    novelty = Novelty.fit(training)
+    is_tuned = settings.penalty is None
     return FittedTable(
         frame=frame,
         y=y[rows],
@@ -97,8 +100,9 @@ def fit_table(
         penalty=settings.penalty,
         predictor=predictor,
         source=source,
-        novelty=Novelty.fit(training),
+        novelty=novelty,
         class_order=class_order(training, declared_order),
+        stand_ins=find_stand_ins(training, novelty.growth, predictor) if is_tuned else None,
     )
 
 
@@ -157,6 +161,7 @@ def restore_table(state: dict[str, Any], classifies: bool) -> FittedTable:
         source=restore_source(state["source"], training),
         novelty=Novelty.restore(state["novelty"], layout),
         class_order=state["class_order"],
+        stand_ins=state["stand_ins"],
     )
 
 

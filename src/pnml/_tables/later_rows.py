@@ -44,8 +44,7 @@ def find_stand_ins(
     return stand_ins if np.mean((after - before) ** 2) <= by_chance else None
 
 
-def with_stand_ins(cells: Cells, growth: Growth, stand_ins: FloatArray | None) -> Cells:
-    if stand_ins is None:
-        return cells
+def with_stand_ins(cells: Cells, growth: Growth, stand_ins: FloatArray) -> Cells:
+    """The cells with `stand_ins` for the values that are merely later than training."""
     is_later = (cells.amounts > growth.last) & (growth.ignored | (cells.amounts <= growth.horizon))
     return cells._replace(amounts=np.where(is_later, stand_ins, cells.amounts))

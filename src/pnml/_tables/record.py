@@ -18,6 +18,7 @@ from pnml._tables.decision import Decision
 from pnml._tables.drift import Baseline
 from pnml._tables.explanation import Explainer
 from pnml._tables.joining import joined
+from pnml._tables.later_rows import with_stand_ins
 from pnml._tables.novelty import Novelty
 from pnml._tables.novelty.growing import Growth
 from pnml._tables.offsets.source import OffsetSource
@@ -50,6 +51,7 @@ class FittedTable:
     predictor : the fitted model.
     novelty : what ordinary rows look like. None in a fit that only measures predictions.
     class_order : the positions of the classes from low to high, if they lie on a scale.
+    stand_ins : what the predictor is given for later dates and counters, if time does not matter.
     source : the model that `predictor` corrects: the user's base, or boosted trees.
     """
 
@@ -63,6 +65,7 @@ class FittedTable:
     predictor: Predictor
     novelty: Novelty | None
     class_order: IntArray | None = None
+    stand_ins: FloatArray | None = None
     source: OffsetSource | None = None
 
     @property
@@ -93,7 +96,9 @@ class FittedTable:
 
     @property
     def growth_notes(self) -> dict[str, str]:
-        return self.growth.notes
+        carried_on = " Answers for later values are extrapolated, and rest on less evidence."
+        ending = carried_on if self.stand_ins is None else ""
+        return {name: note + ending for name, note in self.growth.notes.items()}
 
     @cached_property
     def drift_baseline(self) -> Baseline:
@@ -175,6 +180,7 @@ class FittedTable:
             "offset": self.training.offset,
             "novelty": self.novelty.state(),
             "class_order": self.class_order,
+            "stand_ins": self.stand_ins,
         }
 
     @cached_property
@@ -200,6 +206,8 @@ class FittedTable:
             novelty = self.novelty.score(cells)
             strangeness = self.novelty.strangeness(novelty)
         offset = None if self.source is None else self.source.offsets(block, cells)
+        if self.stand_ins is not None:
+            cells = with_stand_ins(cells, self.growth, self.stand_ins)
         return NewRows(cells=cells, strangeness=strangeness, offset=offset), novelty
 
     def _map(
