@@ -7,6 +7,7 @@ import csv
 import subprocess
 import sys
 import zipfile
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -47,7 +48,8 @@ class Split(NamedTuple):
         return np.arange(len(self.new)) >= len(self.known)
 
 
-class Task(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Task:
     """Embeddings, one array a layer with the last layer last. Only images have a `network`."""
 
     train: list[np.ndarray]

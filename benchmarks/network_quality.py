@@ -1,10 +1,8 @@
 """How well regret and other scores tell unseen classes from known ones, on images and text.
 
-Each score's settings are chosen for each data set on the tuning seeds, and reported on others.
-The first run downloads MiniLM and the corpora.
+A rival's settings are chosen for each data set on the tuning seeds, and reported on others. pnml
+has the same settings throughout. The first run downloads MiniLM and the corpora.
 """
-
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -14,18 +12,9 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import network_scores as scores
 from benchmarks.markdown import print_table
 from benchmarks.network_data import SEEDS, TUNING_SEEDS, task
-from pnml.torch import LastLayerPNML, ShortcutWarning
+from pnml._validation.thresholds import false_alarm_threshold
 
 DATA = {"mnist": "MNIST", "newsgroups": "20 Newsgroups", "reuters": "Reuters"}
-# The targets concern the mean over these two.
-TARGETED = ["MNIST", "20 Newsgroups"]
-# Our score, a rival, and the points of AUROC by which ours should lead.
-TARGETS = [
-    (scores.DEFAULT, scores.TOP_SOFTMAX, 4),
-    (scores.DEFAULT, scores.CLOSED_FORM, 3),
-    (scores.DEFAULT, scores.LEADER, 0),
-    (scores.COMBINED, scores.LEADER, 0),
-]
 
 
 def auroc(name, settings, data, seed):
@@ -33,73 +22,56 @@ def auroc(name, settings, data, seed):
     return 100 * roc_auc_score(case.rows.is_unseen, scores.SCORES[name][0](case, **settings))
 
 
-def chosen(candidates, measure):
-    """The settings for which `measure(settings, seed)` is highest on the tuning seeds."""
-    if len(candidates) == 1:
-        return candidates[0]
-    return max(candidates, key=lambda each: sum(measure(each, seed) for seed in TUNING_SEEDS))
-
-
 def aurocs(name, data):
-    settings = chosen(scores.SCORES[name][1], lambda each, seed: auroc(name, each, data, seed))
-    found = [auroc(name, settings, data, seed) for seed in SEEDS]
-    print(f"{DATA[data]}, {name}: {np.mean(found):.1f} with {settings}", flush=True)
-    return found
+    """One figure a seed, with the settings that do best on the tuning seeds."""
+    settings, *others = candidates = scores.SCORES[name][1]
+    if others:
+        totals = [sum(auroc(name, one, data, seed) for seed in TUNING_SEEDS) for one in candidates]
+        settings = candidates[np.argmax(totals)]
+    return pd.Series([auroc(name, settings, data, seed) for seed in SEEDS])
 
 
 def in_use(data, seed):
-    """The default model as a flag and as a classifier, beside the network's own head."""
-    case = task(data, seed)
-    model = LastLayerPNML().fit(case.train[-1], case.rows.codes)
-    known, unseen = case.new[-1][~case.rows.is_unseen], case.new[-1][case.rows.is_unseen]
-    model.calibrate(known[::2], false_alarm_rate=0.05)
-    found, truth = model.assess(known), case.rows.known_codes
-    own = log_softmax(scores.own_logits(case)[~case.rows.is_unseen], axis=1)
-    with warnings.catch_warnings(action="ignore", category=ShortcutWarning):
-        checked = model.check_shortcut(case.new[-1], n_rows=10)
-    return {
-        "false alarms at a 5% threshold": model.flag(known[1::2]).mean(),
-        "unseen inputs flagged there": model.flag(unseen).mean(),
-        "accuracy, pNML": np.mean(found.prediction == truth),
-        "accuracy, own head": np.mean(own.argmax(axis=1) == truth),
-        "log-loss, pNML": found.log_loss(truth).mean(),
-        "log-loss, own head": -own[np.arange(len(own)), truth].mean(),
-        "AUROC for own head's errors, regret": roc_auc_score(
-            own.argmax(axis=1) != truth, found.regret
-        ),
-        "AUROC for own head's errors, top softmax": roc_auc_score(
-            own.argmax(axis=1) != truth, -own.max(axis=1)
-        ),
-        "widest genie gap to exact refits in 10 rows": checked.genie_gap.max(),
-    }
+    """Each model as a flag and as a classifier, beside the network's own head."""
+    case, table = task(data, seed), {}
+    known, truth = ~case.rows.is_unseen, case.rows.known_codes
+    own = log_softmax(scores.own_logits(case), axis=1)
+    answers = {scores.TOP_SOFTMAX: (own, -own.max(axis=1))}
+    for name, options in scores.OPTIONS.items():
+        found = scores.assessed(case, **options)
+        answers[name] = found.log_proba, found.regret
+    mistakes = own[known].argmax(axis=1) != truth
+    for name, (log_proba, score) in answers.items():
+        threshold = false_alarm_threshold(score[known][::2], 0.05, at_most=True)
+        table["false alarms", name] = np.mean(score[known][1::2] > threshold)
+        table["unseen inputs flagged", name] = np.mean(score[~known] > threshold)
+        table["accuracy", name] = np.mean(log_proba[known].argmax(axis=1) == truth)
+        table["log-loss", name] = -log_proba[known][np.arange(len(truth)), truth].mean()
+        table["AUROC for the network's mistakes", name] = roc_auc_score(mistakes, score[known])
+    for name, options in scores.OPTIONS.items():
+        if options.get("method") == "exact":
+            shortcut = name.replace("pNML", "shortcut")
+            exact, quick = (scores.assessed(case, **o) for o in (options, scores.OPTIONS[shortcut]))
+            table["widest genie gap to pNML", shortcut] = np.abs(exact.genie - quick.genie).max()
+    return pd.Series(table)
 
 
-def main():
-    # One row for each score and seed.
-    runs = pd.DataFrame(
-        {
-            title: pd.concat({name: pd.Series(aurocs(name, data)) for name in scores.SCORES})
-            for data, title in DATA.items()
-        }
-    )
-    runs.insert(2, "mean of the two", runs[TARGETED].mean(axis=1))
-    print()
-    print_table(runs.groupby(level=0, sort=False).mean().rename_axis("AUROC"), 1)
-    by_seed = runs["mean of the two"].unstack(level=0)
-    for ours, rival, target in TARGETS:
-        lead = by_seed[ours] - by_seed[rival]
-        print(
-            f"{ours} minus {rival}: {lead.mean():.1f} (standard error {lead.sem():.1f}), "
-            f"target {target}: {'met' if lead.mean() >= target else 'missed'}"
-        )
-    print()
+def measured(data):
+    """AUROC by score and seed, and the other measures as means over the seeds."""
+    runs = pd.concat({name: aurocs(name, data) for name in scores.SCORES})
+    return runs, sum(in_use(data, seed) for seed in SEEDS) / len(SEEDS)
 
-    uses = {
-        title: pd.DataFrame([in_use(data, seed) for seed in SEEDS]).mean()
-        for data, title in DATA.items()
-    }
-    print_table(pd.DataFrame(uses).rename_axis("default settings"), 3)
+
+def report(results):
+    runs, uses = (pd.DataFrame({DATA[d]: results[d][part] for d in DATA}) for part in (0, 1))
+    runs["mean"] = runs.mean(axis=1)
+    table, by_seed = runs.groupby(level=0, sort=False).mean(), runs["mean"].unstack(level=0)
+    for rival in scores.TOP_SOFTMAX, scores.LEADER:
+        leads = by_seed.sub(by_seed[rival], axis=0)
+        table[f"over {rival}"], table[f"standard error over {rival}"] = leads.mean(), leads.sem()
+    print_table(table.rename_axis("AUROC"), 1)
+    print_table(uses.sort_index(level=0, sort_remaining=False).rename_axis(["measure", "model"]), 3)
 
 
 if __name__ == "__main__":
-    main()
+    report({data: measured(data) for data in DATA})

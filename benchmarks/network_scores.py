@@ -3,22 +3,21 @@
 Embeddings are scaled to length 1. A *refitted* head is a logistic regression on them.
 """
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
-from scipy.linalg import solve_triangular
 from scipy.special import entr, log_softmax, logsumexp, softmax
 from sklearn.covariance import ShrunkCovariance
-from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import euclidean_distances
 from sklearn.model_selection import ParameterGrid
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
+from torch import nn
 
-from pnml._solvers.glm.start import row_models
 from pnml.torch import LastLayerPNML
+from pnml.torch._neighbours import fit_distance_rule
 
 # MiniLM comes with no head. This penalty suits the held-out log-loss of one trained on it.
 TEXT_HEAD_C = 30.0
@@ -34,16 +33,42 @@ def features(task, earlier=0.0):
     ]
 
 
+@cache
+def refitted_head(task, C, earlier=0.0):
+    return LogisticRegression(C=C, max_iter=1000).fit(features(task, earlier)[0], task.rows.codes)
+
+
 def refitted_logits(task, C, earlier=0.0):
-    train, new = features(task, earlier)
-    return LogisticRegression(C=C, max_iter=1000).fit(train, task.rows.codes).decision_function(new)
+    return refitted_head(task, C, earlier).decision_function(features(task, earlier)[1])
+
+
+def own_head(task):
+    """The network's last layer, and the training and new rows that reach it."""
+    if task.network is not None:
+        return task.network[-1], task.train[-1], task.new[-1]
+    fitted = refitted_head(task, TEXT_HEAD_C)
+    layer = nn.Linear(*fitted.coef_.T.shape)
+    weights = {"weight": torch.tensor(fitted.coef_), "bias": torch.tensor(fitted.intercept_)}
+    layer.load_state_dict(weights)
+    return layer, *features(task)
 
 
 @torch.no_grad()
 def own_logits(task):
-    if task.network is None:
-        return refitted_logits(task, TEXT_HEAD_C)
-    return task.network[-1](torch.from_numpy(task.new[-1])).double().numpy()
+    layer, _, new = own_head(task)
+    return layer(torch.from_numpy(new)).double().numpy()
+
+
+@cache
+def assessed(task, **options):
+    """What `LastLayerPNML` with these options says of the new rows."""
+    layer, train, new = own_head(task)
+    model = LastLayerPNML(nn.Sequential(layer), head="0", **options)
+    return model.fit(train, task.rows.codes).assess(new)
+
+
+def regret(task, **options):
+    return assessed(task, **options).regret
 
 
 def top_softmax(task, C=None):
@@ -51,150 +76,77 @@ def top_softmax(task, C=None):
     return -log_softmax(logits, axis=1).max(axis=1)
 
 
-def closed_form(task, C=None):
-    """With no `C`, on the network's own head, as published."""
-    if C is None and task.network is not None:
-        model = LastLayerPNML(task.network[-1:], head="9", method="closed_form")
-    else:
-        model = LastLayerPNML(method="closed_form", C=C or TEXT_HEAD_C)
+def closed_form_refitted(task, C):
+    model = LastLayerPNML(method="closed_form", C=C)
     return model.fit(task.train[-1], task.rows.codes).assess(task.new[-1]).regret
 
 
-def class_geometry(train, codes, shrinkage):
-    """The class means, and the matrix that whitens the covariance that the classes share."""
-    means = np.array([train[codes == code].mean(axis=0) for code in np.unique(codes)])
-    spread = ShrunkCovariance(shrinkage=shrinkage).fit((train - means[codes]).astype(np.float64))
-    return means, np.linalg.cholesky(spread.precision_)
-
-
 def mahalanobis(task, shrinkage):
-    """The distance to the nearest class mean."""
-    train, new = features(task)
-    means, whitening = class_geometry(train, task.rows.codes, shrinkage)
+    """The distance to the nearest class mean, under the covariance that the classes share."""
+    (train, new), codes = features(task), task.rows.codes
+    means = np.array([train[codes == code].mean(axis=0) for code in np.unique(codes)])
+    spread = ShrunkCovariance(shrinkage=shrinkage, store_precision=False)
+    covariance = spread.fit((train - means[codes]).astype(np.float64)).covariance_
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
     return euclidean_distances(new @ whitening, means @ whitening).min(axis=1)
 
 
 def laplace(task, C, variance):
-    """Mutual information of label and weights, under the Hessian that our own shortcut uses."""
+    """Mutual information of label and weights, under a Kronecker-factored Laplace posterior."""
     train, new = features(task)
-    genie = LastLayerPNML(C=C).fit(train, task.rows.codes)._genie
-    if hasattr(genie, "spectra"):
-        logits = new @ genie.weights + genie.intercepts
-        roots = genie.class_axes * np.sqrt(genie.spectra(new))[:, None]
-    else:
-        rows = genie.fit.basis.features(new.astype(np.float64))[0]
-        covariances = row_models(genie.fit, rows).covariances
-        logits = np.pad(rows @ genie.fit.parameters.T, [(0, 0), (1, 0)])
-        roots = np.pad(np.linalg.cholesky(covariances), [(0, 0), (1, 0), (0, 0)])
-    noise = np.random.default_rng(0).standard_normal((roots.shape[2], 128)) * np.sqrt(variance)
-    draws = softmax(logits[:, :, None] + roots @ np.hstack([noise, -noise]), axis=1)
+    train, new = (np.pad(rows, [(0, 0), (0, 1)], constant_values=1) for rows in (train, new))
+    proba = refitted_head(task, C).predict_proba(train[:, :-1])
+    by_feature, feature_axes = np.linalg.eigh(train.T @ train)
+    by_class, class_axes = np.linalg.eigh((np.diag(proba.sum(0)) - proba.T @ proba) / len(proba))
+    spectra = np.square(new @ feature_axes) @ (1 / (np.outer(by_feature, by_class) + 1 / C))
+    noise = np.random.default_rng(0).standard_normal((len(by_class), 64))
+    shifts = (class_axes * np.sqrt(variance * spectra)[:, None]) @ np.hstack([noise, -noise])
+    draws = softmax(refitted_logits(task, C)[:, :, None] + shifts, axis=1)
     return entr(draws.mean(axis=2)).sum(axis=1) - entr(draws).sum(axis=1).mean(axis=1)
 
 
-def neighbours(task, k, earlier=0.0):
+@cache
+def distances(task, earlier, whitened):
     train, new = features(task, earlier)
-    return NearestNeighbors(n_neighbors=k).fit(train).kneighbors(new)[0][:, -1]
+    if whitened:
+        train, new = map(fit_distance_rule(train, task.rows.codes, True).coordinates, (train, new))
+    return NearestNeighbors(n_neighbors=10).fit(train).kneighbors(new)[0]
 
 
-def summed(task, *scores):
-    """Each score in units of its spread over the new rows of known classes."""
-    return sum(score / score[~task.rows.is_unseen].std() for score in scores)
+def neighbours(task, k, earlier=0.0, whitened=False):
+    return distances(task, earlier, whitened)[:, k - 1]
 
 
-def neighbours_and_energy(task, k, C, earlier=0.0):
+def neighbours_and_energy(task, k, C, earlier=0.0, whitened=False):
+    """Each score is in units of its spread over the new rows of known classes."""
     energy = -logsumexp(refitted_logits(task, C, earlier), axis=1)
-    return summed(task, neighbours(task, k, earlier), energy)
-
-
-def regret(task, earlier=0.0, **options):
-    train, new = features(task, earlier)
-    return LastLayerPNML(**options).fit(train, task.rows.codes).assess(new).regret
-
-
-def whitened_regret(task, shrinkage):
-    train, new = features(task)
-    whitening = class_geometry(train, task.rows.codes, shrinkage)[1]
-    return LastLayerPNML().fit(train @ whitening, task.rows.codes).assess(new @ whitening).regret
-
-
-def neighbours_and_regret(task, k):
-    return summed(task, neighbours(task, k), np.log(regret(task)))
-
-
-def kernel_coordinates(train, new, power):
-    """Under the kernel exp(-distance ** power): coordinates in the span of up to 1,300 training
-    rows, and then the length of what lies outside it, which no training row has.
-    """
-    landmarks = train[:1300]
-    gram, *products = (
-        np.exp(-(euclidean_distances(rows, landmarks) ** power)) for rows in (landmarks, train, new)
-    )
-    factor = np.linalg.cholesky(gram + 1e-6 * np.eye(len(gram)))
-    train, new = (solve_triangular(factor, each.T, lower=True).T for each in products)
-    outside = np.sqrt((1 - np.vecdot(new, new)).clip(0))
-    return np.pad(train, [(0, 0), (0, 1)]), np.c_[new, outside]
-
-
-def random_features(train, new, gamma):
-    sampler = RBFSampler(gamma=gamma, n_components=1024, random_state=0).fit(train)
-    return sampler.transform(train), sampler.transform(new)
-
-
-def kernel_regret(task, lift, C, earlier=0.0, **kernel):
-    """Distances are in units of their root mean square among the training rows."""
-    train, new = (rows.astype(np.float64) for rows in features(task, earlier))
-    unit = np.sqrt(2 * train.var(axis=0).sum())
-    train, new = lift(train / unit, new / unit, **kernel)
-    model = LastLayerPNML(C=C, train_weight=C / 10, normalize=False)
-    return model.fit(train, task.rows.codes).assess(new).regret
-
-
-def across_layers(task, n_layers, twice_universal):
-    """The largest regret of one head a layer, or the twice-universal bound that adds to it."""
-    assessments = [
-        LastLayerPNML().fit(train, task.rows.codes).assess(new)
-        for train, new in zip(task.train[-n_layers:], task.new[-n_layers:], strict=True)
-    ]
-    price = logsumexp(np.max([each.log_proba for each in assessments], axis=0), axis=1)
-    return np.max([each.regret for each in assessments], axis=0) + twice_universal * price
+    parts = neighbours(task, k, earlier, whitened), energy
+    return sum(part / part[~task.rows.is_unseen].std() for part in parts)
 
 
 def _tried(score, **grid):
     return score, list(ParameterGrid(grid))
 
 
-DEFAULT, LEADER = "regret, default settings", "nearest neighbours + energy"
-TOP_SOFTMAX, CLOSED_FORM = "top softmax", "closed form, as published"
-COMBINED = "nearest neighbours + regret"
-_kernel_regret = partial(kernel_regret, lift=kernel_coordinates)
+TOP_SOFTMAX, LEADER = "top softmax", "nearest neighbours + energy"
+OPTIONS = {
+    "pNML, neighbours": {"neighbours": True, "method": "exact"},
+    "pNML": {"method": "exact"},
+    "shortcut, neighbours": {"neighbours": True},
+    "shortcut": {},
+    "shortcut, own logits and neighbours": {"own_logits": True, "neighbours": True},
+    "shortcut, own logits": {"own_logits": True},
+}
 SCORES = {
-    DEFAULT: _tried(regret),
+    **{name: _tried(partial(regret, **options)) for name, options in OPTIONS.items()},
     TOP_SOFTMAX: _tried(top_softmax),
-    CLOSED_FORM: _tried(closed_form),
-    "top softmax, refitted head": _tried(top_softmax, C=[0.3, 1, 3, 10]),
-    "closed form, refitted head": _tried(closed_form, C=[1, 3, 10, 30]),
+    "top softmax, refitted head": _tried(top_softmax, C=[0.3, 3, 30]),
+    "closed form, as published": _tried(partial(regret, method="closed_form")),
+    "closed form, refitted head": _tried(closed_form_refitted, C=[1, 3, 10]),
     "Mahalanobis": _tried(mahalanobis, shrinkage=[0.001, 0.1, 0.5, 0.9]),
-    "Laplace, mutual information": _tried(laplace, C=[1, 3, 10, 30], variance=[0.1, 1]),
+    "Laplace, mutual information": _tried(laplace, C=[3, 30], variance=[0.1, 1]),
     "nearest neighbours": _tried(neighbours, k=[1, 3, 10]),
     LEADER: _tried(neighbours_and_energy, k=[1, 3, 10], C=[3, 30]),
-    "nearest neighbours + energy, two layers joined": _tried(
-        neighbours_and_energy, k=[1], C=[3, 30], earlier=[0.5, 1]
-    ),
-    "regret, tuned": _tried(regret, C=[2, 5, 10], train_weight=[1, 3, 10]),
-    "regret, whitened within classes": _tried(whitened_regret, shrinkage=[0.1, 0.5, 0.9]),
-    "regret, random features": _tried(
-        partial(kernel_regret, lift=random_features), gamma=[0.3, 1], C=[100]
-    ),
-    "regret, kernel": _tried(_kernel_regret, power=[1, 2], C=[300]),
-    "regret, two layers joined": _tried(regret, earlier=[0.5, 1]),
-    "regret, kernel on two layers joined": _tried(
-        _kernel_regret, power=[1, 2], C=[300], earlier=[0.5, 1]
-    ),
-    "regret, largest over layers": _tried(
-        partial(across_layers, twice_universal=False), n_layers=[2, 3]
-    ),
-    "regret, twice-universal over layers": _tried(
-        partial(across_layers, twice_universal=True), n_layers=[2, 3]
-    ),
-    COMBINED: _tried(neighbours_and_regret, k=[1, 3]),
+    f"{LEADER}, whitened": _tried(neighbours_and_energy, k=[1, 3], C=[3, 30], whitened=[True]),
+    f"{LEADER}, two layers": _tried(neighbours_and_energy, k=[1], C=[3, 30], earlier=[0.5, 1]),
 }

@@ -1,12 +1,12 @@
 """The methods that vary all of a network's weights: their speed, and their AUROC on MNIST.
 
-Runs on a GPU if there is one. Without one the AUROCs are very slow; --speed-only skips them.
+Runs on a GPU if there is one. On a CPU the AUROCs are slow, so they come from a sample of rows.
 """
 
 import argparse
 import time
 from copy import deepcopy
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,31 +16,37 @@ from torch import nn
 
 from benchmarks.markdown import print_table
 from benchmarks.network_data import DEVICE, SEEDS, digits, trained_cnn
-from benchmarks.network_quality import chosen
 from benchmarks.timing import best_seconds
 from pnml.torch import FineTunedPNML, LastLayerPNML, WeightBallNML
 
-TRIED = {
-    "FineTunedPNML, default settings": (FineTunedPNML, [{}]),
-    "FineTunedPNML": (FineTunedPNML, [{"learning_rate": r} for r in (0.003, 0.01, 0.03, 0.1)]),
-    "WeightBallNML": (WeightBallNML, [{"radius": r} for r in (0.01, 0.03, 0.1, 0.3)]),
-    "LastLayerPNML, default settings": (partial(LastLayerPNML, head="9"), [{}]),
+ESTIMATORS = {
+    "FineTunedPNML()": FineTunedPNML,
+    "WeightBallNML(radius=0.1)": partial(WeightBallNML, radius=0.1),
+    "LastLayerPNML()": partial(LastLayerPNML, head="9"),
 }
 
 
-@cache
-def auroc(make, seed, **settings):
+def aurocs(seed, n_rows):
+    """Every score sees the same rows, half of them of unseen digits."""
     (network, rows), images = trained_cnn(seed), digits()[0]
-    model = make(network.to(DEVICE), **settings).fit(images[rows.train], rows.codes)
-    return 100 * roc_auc_score(rows.is_unseen, model.assess(images[rows.new]).regret)
+    known, unseen = rows.known[: n_rows // 2], rows.unseen[: n_rows // 2]
+    new, network = images[np.r_[known, unseen]], network.to(DEVICE)
+    scores = {
+        name: make(network).fit(images[rows.train], rows.codes).assess(new).regret
+        for name, make in ESTIMATORS.items()
+    }
+    with torch.no_grad():
+        log_proba = network(new.to(DEVICE)).cpu().double().log_softmax(dim=1)
+    scores["top softmax"] = -log_proba.amax(dim=1)
+    is_unseen = np.arange(len(new)) >= len(known)
+    return {name: 100 * roc_auc_score(is_unseen, score) for name, score in scores.items()}
 
 
-def aurocs(name):
-    make, candidates = TRIED[name]
-    settings = chosen(candidates, lambda each, seed: auroc(make, seed, **each))
-    found = [auroc(make, seed, **settings) for seed in SEEDS]
-    print(f"{name}: {np.mean(found):.1f} with {settings}", flush=True)
-    return {"mean": np.mean(found), "lowest": min(found), "highest": max(found)}
+def print_aurocs(n_rows):
+    runs = pd.DataFrame([aurocs(seed, n_rows) for seed in SEEDS])
+    leads = runs.sub(runs["top softmax"], axis=0)
+    columns = {"mean": runs.mean(), "over top softmax": leads.mean(), "standard error": leads.sem()}
+    print_table(pd.DataFrame(columns).rename_axis("AUROC on MNIST"), 1)
 
 
 class Transformer(nn.Module):
@@ -92,11 +98,7 @@ def speeds(network, head, train, codes, new):
     return {name: rows_a_second(work, new) for name, work in works.items()}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--speed-only", action="store_true")
-    speed_only = parser.parse_args().speed_only
-
+def print_speeds():
     (cnn, rows), images = trained_cnn(SEEDS[0]), digits()[0]
     tokens, codes = torch.randint(1000, (2400, 32)), torch.tensor(rows.codes)
     cases = {
@@ -112,9 +114,17 @@ def main():
         for device, name in names.items()
     }
     print_table(pd.DataFrame(table).rename_axis("rows a second"), 2)
-    if not speed_only:
-        table = pd.DataFrame({name: aurocs(name) for name in TRIED})
-        print_table(table.T.rename_axis("AUROC on MNIST"), 1)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=["auroc", "speed"])
+    parser.add_argument("--rows", type=int, default=100, help="new rows for each seed's AUROC")
+    options = parser.parse_args()
+    if options.measure == "auroc":
+        print_aurocs(options.rows)
+    else:
+        print_speeds()
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """What holds for every classification model. A name in the table of models is enough to run it."""
 
 import pickle
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pytest
+import torch
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
@@ -47,10 +48,18 @@ CASES = {name: SETTINGS.get(name, Case()) for name in CLASSIFICATION_MODELS} | {
         has_sets=True,
     ),
 }
+DEVICES = ["torch:cpu", *["cuda"] * torch.cuda.is_available()]
+ON_DEVICES = {
+    f"{name}-{device}": replace(CASES[name], options=CASES[name].options | {"device": device})
+    for name in ("Logistic", "KernelLogistic")
+    for device in DEVICES
+}
+CASES |= ON_DEVICES
 
 
-def over(condition=lambda case: True):
-    return pytest.mark.parametrize("name", [name for name in CASES if condition(CASES[name])])
+def over(condition=lambda case: True, devices=False):
+    names = [name for name, case in CASES.items() if condition(case)]
+    return pytest.mark.parametrize("name", [n for n in names if devices or n not in ON_DEVICES])
 
 
 def classifier(name, **options):
@@ -72,7 +81,7 @@ def assert_same(name, actual, expected):
     assert_allclose(actual, expected, rtol=0, atol=CASES[name].tolerance)
 
 
-@over(lambda case: case.fit)
+@over(lambda case: case.fit, devices=True)
 @pytest.mark.parametrize(("n_classes", "train_weight"), [(2, 1), (3, 1), (2, 0.3), (3, 4)])
 def test_equals_brute_force(name, n_classes, train_weight):
     X, y, new = problem(name, n_classes)
@@ -120,7 +129,7 @@ def test_survives_pickling(name):
     )
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "wrapped"])
+@pytest.mark.parametrize("name", sorted(CASES.keys() - {"wrapped", *ON_DEVICES}))
 def test_survives_saving(name, tmp_path):
     X, y, new = problem(name)
     fitted = classifier(name).fit(X, y, np.arange(len(y)) % 4)
@@ -129,7 +138,7 @@ def test_survives_saving(name, tmp_path):
     assert_array_equal(loaded.assess(new).genie, fitted.assess(new).genie)
 
 
-@over()
+@over(devices=True)
 def test_whole_weights_are_repeated_rows(name):
     X, y, new = problem(name)
     weights = np.arange(len(y)) % 4
@@ -141,7 +150,7 @@ def test_whole_weights_are_repeated_rows(name):
         assert_array_equal(*sets)
 
 
-@over()
+@over(devices=True)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_leave_one_out_equals_fitting_the_others(name, weighted):
     X, y, _ = problem(name)
@@ -159,7 +168,7 @@ def test_leave_one_out_equals_fitting_the_others(name, weighted):
         assert_same(name, found.genie[rows], expected)
 
 
-@over(lambda case: case.any_train_weight)
+@over(lambda case: case.any_train_weight, devices=True)
 @pytest.mark.parametrize("train_weight", [1, np.inf])
 def test_leaving_out_the_only_row_of_a_class(name, train_weight):
     X, y, _ = problem(name, 2)
@@ -169,7 +178,7 @@ def test_leaving_out_the_only_row_of_a_class(name, train_weight):
     assert_allclose(found.proba.sum(axis=1), 1)
 
 
-@over(lambda case: case.any_train_weight)
+@over(lambda case: case.any_train_weight, devices=True)
 def test_both_ends_of_train_weight_are_limits(name):
     X, y, new = problem(name)
     fitted = classifier(name).fit(X, y)
@@ -182,7 +191,7 @@ def test_both_ends_of_train_weight_are_limits(name):
     assert_allclose(genie(np.inf), genie(1e7), atol=2e-4)
 
 
-@over(lambda case: case.has_sets)
+@over(lambda case: case.has_sets, devices=True)
 @pytest.mark.parametrize("per_class", [False, True])
 def test_sets_equal_brute_force(name, per_class):
     X, y, new = problem(name)
@@ -207,7 +216,7 @@ def test_no_sets_without_a_guarantee(name):
 
 
 # The checks assess hundreds of rows, which is slow with a wrapped estimator: see test_wrapped.py.
-@pytest.mark.parametrize("name", [name for name in CASES if name != "wrapped"])
+@pytest.mark.parametrize("name", sorted(CASES.keys() - {"wrapped", *ON_DEVICES}))
 def test_estimator_checks(name):
     check_estimator(
         classifier(name), expected_failed_checks=CASES[name].failing_checks, on_skip=None

@@ -78,6 +78,10 @@ class RowHessians:
         traces: FloatArray = np.einsum("nkk->n", self.values)
         return traces
 
+    def sizes(self) -> FloatArray:
+        """How much curvature each row has, up to a common factor."""
+        return self.traces()
+
     def total(self) -> FloatArray:
         """The sum of W over the rows."""
         total: FloatArray = self.values.sum(axis=0)

@@ -57,6 +57,23 @@ def log_odds_against(logits: FloatArray, labels: IntArray) -> FloatArray:
     return odds
 
 
+def block_loss(
+    logits: FloatArray, labels: IntArray, weights: FloatArray
+) -> tuple[float, FloatArray]:
+    """The weighted loss and its gradient, for logits of shape (M, rows) in any precision."""
+    table = np.vstack([np.zeros_like(logits[:1]), logits])
+    own = labels, np.arange(len(labels))
+    table -= table.max(axis=0)
+    own_logits = table[own]
+    np.exp(table.clip(-60, out=table), out=table)  # subnormal numbers are slow to multiply
+    own_terms, table[own] = table[own], 0
+    others = table.sum(axis=0)
+    table[own], totals = -others, others + own_terms
+    table *= (weights / totals).astype(table.dtype)
+    losses = np.where(own_logits == 0, np.log1p(others), np.log(totals) - own_logits)
+    return float(weights @ losses), table[1:]
+
+
 class Softmax(Likelihood):
     """K classes, with K - 1 logits that are relative to class 0. Any leading axes are allowed."""
 
@@ -102,6 +119,10 @@ class SoftmaxHessians(RowHessians):
 
     def traces(self) -> FloatArray:
         return np.asarray(self._diagonals().sum(axis=1))
+
+    def sizes(self) -> FloatArray:
+        """The traces over all K classes, so that it makes no difference which is the reference."""
+        return np.asarray(-self.weights * np.vecdot(np.exp(self.values), np.expm1(self.values)))
 
     def total(self) -> FloatArray:
         proba = np.exp(self.values[:, 1:])

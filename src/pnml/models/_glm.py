@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_scalar
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
+from pnml._core.devices import check_device
 from pnml._likelihoods.base import Likelihood
 from pnml._likelihoods.checking import check_formulas
 from pnml._likelihoods.softmax import Softmax
@@ -68,14 +69,20 @@ class GLM(Model):
 
 
 def glm_genie(
-    likelihood: Likelihood, training: TrainingSet, C: float, tol: float, fit_intercept: bool
+    likelihood: Likelihood,
+    training: TrainingSet,
+    C: float,
+    tol: float,
+    fit_intercept: bool,
+    device: Any = None,
 ) -> "GLMGenie":
     check_positive(C, "C")
     check_positive(tol, "tol")
     check_scalar(fit_intercept, "fit_intercept", (bool, np.bool_))
+    check_device(device)
     rows = training.X, training.y, training.weights
     fit = fit_glm(likelihood, *rows, C=float(C), fit_intercept=bool(fit_intercept))
-    return GLMGenie(Solver(fit, float(tol)))
+    return GLMGenie(Solver(fit, float(tol), device))
 
 
 def check_positive(value: float, name: str) -> None:

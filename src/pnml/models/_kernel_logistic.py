@@ -7,6 +7,7 @@ from scipy import linalg
 from sklearn.utils import check_scalar
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
+from pnml._core.devices import uses_torch
 from pnml._core.threads import one_blas_thread
 from pnml._likelihoods.softmax import log_probabilities
 from pnml._solvers.dual.fit import fit_dual
@@ -50,6 +51,8 @@ class KernelLogistic(Model):
         How far each genie probability may lie from that of an exact refit.
     fit_intercept : bool, default=True
         Whether to add an unpenalised intercept.
+    device : str, default=None
+        A PyTorch device for the refits, such as ``"cuda"``. None or ``"cpu"`` needs no PyTorch.
     """
 
     def __init__(
@@ -62,6 +65,7 @@ class KernelLogistic(Model):
         coef0: float = 1.0,
         tol: float = 1e-4,
         fit_intercept: bool = True,
+        device: str | None = None,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -70,6 +74,7 @@ class KernelLogistic(Model):
         self.coef0 = coef0
         self.tol = tol
         self.fit_intercept = fit_intercept
+        self.device = device
 
     def make_genie(self, training: TrainingSet) -> Genie:
         """Fit the training rows once, and factor the curvature that all refits start from."""
@@ -100,11 +105,14 @@ class KernelLogistic(Model):
             fit_intercept=bool(self.fit_intercept),
         )
         space, coordinates = _span(kernel, training.X, gram)
-        if _suits_the_dual(problem, len(space.landmarks)):
+        # A device runs the refits of `Logistic`, so there the coordinates are always used.
+        if not uses_torch(self.device) and _suits_the_dual(problem, len(space.landmarks)):
             with one_blas_thread():
                 posterior = Posterior(fit_dual(problem), min(float(self.tol), 0.1))
             return DualGenie(kernel, float(self.C), training.X, posterior)
-        linear = Logistic(self.C, tol=self.tol, fit_intercept=self.fit_intercept)
+        linear = Logistic(
+            self.C, tol=self.tol, fit_intercept=self.fit_intercept, device=self.device
+        )
         return SpanGenie(space, linear.make_genie(replace(training, X=coordinates)))
 
 

@@ -22,16 +22,26 @@ class Logistic(Model):
         within 1% of its value, however small that is.
     fit_intercept : bool, default=True
         Whether to add an unpenalised intercept.
+    device : str, default=None
+        A PyTorch device for the refits, such as ``"cuda"``. None or ``"cpu"`` needs no PyTorch.
     """
 
     accepts_sparse: ClassVar[bool] = True
 
-    def __init__(self, C: float = 1.0, *, tol: float = 1e-4, fit_intercept: bool = True) -> None:
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        device: str | None = None,
+    ) -> None:
         self.C = C
         self.tol = tol
         self.fit_intercept = fit_intercept
+        self.device = device
 
     def make_genie(self, training: TrainingSet) -> GLMGenie:
         """Fit the training rows once, and factor the curvature that all refits start from."""
         softmax = Softmax(len(training.classes))
-        return glm_genie(softmax, training, self.C, self.tol, self.fit_intercept)
+        return glm_genie(softmax, training, self.C, self.tol, self.fit_intercept, self.device)

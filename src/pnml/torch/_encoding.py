@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pnml._core.arrays import FloatArray, LabelArray
+from pnml._core.arrays import FloatArray
 from pnml.torch._batches import Batch, batches, count_rows, is_tensor, is_text, to_numpy
 
 Encode = Callable[[Any], Any]
@@ -15,7 +15,9 @@ Encode = Callable[[Any], Any]
 _NO_ENCODER = "With no encoder (give a loaded model its own with set_params), the inputs"
 
 
-def make_encoder(encoder: Any, head: str | None, width: int | None = None) -> Encode | None:
+def make_encoder(
+    encoder: Any, head: str | None, device: Any, width: int | None = None
+) -> Encode | None:
     """A function that embeds one batch, and changes no network of the caller's.
 
     `width` is that of the embeddings in a fit that the encoder is to serve.
@@ -31,9 +33,9 @@ def make_encoder(encoder: Any, head: str | None, width: int | None = None) -> En
         from pnml.torch._module_encoder import ModuleEncoder
 
         if isinstance(encoder, nn.Module):
-            return ModuleEncoder(encoder, head, width)
+            return ModuleEncoder(encoder, head, device, width)
         if isinstance(getattr(encoder, "__self__", None), nn.Module):
-            return ModuleEncoder(encoder.__self__, head, width, encoder.__name__)
+            return ModuleEncoder(encoder.__self__, head, device, width, encoder.__name__)
         encoder = partial(call_guarded, encoder)
     if head is not None:
         raise ValueError(f"head={head!r} names a layer, so the encoder must be a PyTorch module.")
@@ -41,19 +43,12 @@ def make_encoder(encoder: Any, head: str | None, width: int | None = None) -> En
     return function
 
 
-def linear_layer(
-    encode: Encode | None, classes: LabelArray
-) -> tuple[FloatArray, FloatArray] | None:
+def linear_layer(encode: Encode | None) -> tuple[FloatArray, FloatArray] | None:
     """The weights and intercepts of the layer that `head` named, if it is linear."""
     layer = getattr(encode, "linear_head", lambda: None)()
     if layer is None:
         return None
     weights, intercepts = (to_numpy(part).astype(np.float64) for part in layer)
-    if classes.tolist() != list(range(len(intercepts))):
-        raise ValueError(
-            "The closed form uses the network's own head, so the labels must be the positions of "
-            f"its outputs, each of 0 to {len(intercepts) - 1}."
-        )
     return weights, intercepts
 
 

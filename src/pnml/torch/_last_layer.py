@@ -20,8 +20,8 @@ from pnml.torch._batches import Batch, drawn_rows, training_labels
 from pnml.torch._checking import compared
 from pnml.torch._encoding import embedded, linear_layer, make_encoder
 from pnml.torch._flagging import FlaggingClassifier, require_positive
-from pnml.torch._head import HESSIANS, METHODS, Head, Settings
-from pnml.torch._laplace import chosen_hessian
+from pnml.torch._head import Head
+from pnml.torch._options import checked_layer, checked_options, new_head
 from pnml.torch._progress import counting
 
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ class LastLayerPNML(FlaggingClassifier):
         `fit` takes a copy of a module, and runs it on its own device. Texts go to its ``encode``
         method if it has one, as a SentenceTransformer does.
     head : str, default=None
-        The name of a classifier's last layer, such as ``"fc"``. Its input is the embedding.
+        The name of a classifier's last layer, such as ``"fc"``. Its input is the embedding. If
+        it scores every token, as in GPT-2, the embedding is the token that the network reads.
     method : {"laplace", "exact", "closed_form"}, default="laplace"
         ``"exact"`` refits `pnml.models.Logistic` for each input and label. ``"laplace"`` is the
         shortcut that takes the training loss to be quadratic. ``"closed_form"`` is the formula of
@@ -59,13 +60,29 @@ class LastLayerPNML(FlaggingClassifier):
         Workers that share each batch's refits, as in joblib.
     progress : bool, default=False
         Show a progress bar on standard error.
+    neighbours : bool, default=False
+        Give each new input a feature of its own, which grows with its distance from the nearest
+        training embedding. Recommended for flagging: it finds more unfamiliar inputs. It also
+        flattens the probabilities. The closed form has no such feature.
+    own_logits : bool, default=False
+        Keep the logits of the linear layer that `head` names, and refit only a correction to
+        them, so that the probabilities stay close to the network's. The correction is penalised
+        by a fifth of `C`. This is always done if the layer knows a class that `fit` is not given.
+    classes : list, default=None
+        The label of each output of that layer. None means 0, 1, 2 and so on.
+    device : str, default=None
+        A PyTorch device such as ``"cuda"``, for the copy of the encoder and for exact refits. None
+        leaves the encoder on its own device, and refits on the CPU. The shortcut and the closed
+        form read no training rows, and always run on the CPU.
 
     Attributes
     ----------
     classes_ : array of shape (classes,)
-        The labels, sorted.
+        The labels: sorted, or in the order of `classes`.
     hessian_ : {"full", "kronecker"}
         What `hessian` came to.
+    own_logits_ : bool
+        Whether the network's own logits are used.
     threshold_ : float
         Set by `calibrate`.
 
@@ -92,6 +109,10 @@ class LastLayerPNML(FlaggingClassifier):
         batch_size: int = 256,
         n_jobs: int | None = None,
         progress: bool = False,
+        neighbours: bool = False,
+        own_logits: bool = False,
+        classes: Any = None,
+        device: Any = None,
     ) -> None:
         self.encoder = encoder
         self.head = head
@@ -103,6 +124,10 @@ class LastLayerPNML(FlaggingClassifier):
         self.batch_size = batch_size
         self.n_jobs = n_jobs
         self.progress = progress
+        self.neighbours = neighbours
+        self.own_logits = own_logits
+        self.classes = classes
+        self.device = device
 
     def fit(self, inputs: Any, y: Any = None) -> Self:
         """Embed the training inputs and fit the head. A failed call leaves an earlier fit whole.
@@ -110,10 +135,11 @@ class LastLayerPNML(FlaggingClassifier):
         `inputs` is a tensor, an array, a list, a dict of these, a Dataset or a DataLoader. Leave
         `y` out if the batches hold the labels.
         """
-        settings = self._checked_settings()
+        options = checked_options(self.get_params(deep=False))
         with all_or_nothing(self):
             self._forget_threshold()
-            self._encode = make_encoder(self.encoder, self.head)
+            self._encode = make_encoder(self.encoder, self.head, self.device)
+            layer = checked_layer(linear_layer(self._encode), options)
             parts = []
             with counting("Embedding", inputs, self.progress) as advance:
                 for batch in self._embedded(inputs, None):
@@ -122,14 +148,7 @@ class LastLayerPNML(FlaggingClassifier):
             embeddings = np.concatenate([part.inputs for part in parts])
             labels = training_labels(inputs, [part.labels for part in parts], y, len(embeddings))
             del parts
-            classes, width = np.unique(labels), embeddings.shape[1]
-            if len(classes) < 2:
-                raise ValueError(f"The training data have only one class, {classes.tolist()[0]!r}.")
-            if settings.normalize and width == 1:
-                raise ValueError("One column scaled to length 1 is a sign. Set normalize=False.")
-            layer = linear_layer(self._encode, classes) if self.method == "closed_form" else None
-            settings = settings._replace(hessian=chosen_hessian(self.hessian, len(classes), width))
-            self._adopt(Head(settings=settings, embeddings=embeddings, labels=labels, layer=layer))
+            self._adopt(new_head(options, embeddings, labels, layer))
         return self
 
     def check_shortcut(
@@ -158,7 +177,8 @@ class LastLayerPNML(FlaggingClassifier):
         drawn = dict(sorted(drawn_rows(stream, n_rows, random_state).rows.items()))
         sample = np.concatenate(list(drawn.values()))
         settings = self._head.settings
-        exact = self._genie if settings.method == "exact" else self._head.genie("exact")
+        is_exact = settings.method == "exact"
+        exact = self._genie if is_exact else self._head.genie("exact", self.device)
         shortcut, refitted = (
             self._assessed(genie, iter([Batch(sample)]), sample, list(drawn))
             for genie in (self._genie, exact)
@@ -169,29 +189,15 @@ class LastLayerPNML(FlaggingClassifier):
         """Set parameters. `encoder` and `head` act at once, to give a loaded model its network."""
         if hasattr(self, "_encode") and params.keys() & {"encoder", "head"}:
             encoder, head = params.get("encoder", self.encoder), params.get("head", self.head)
-            width = self._head.embeddings.shape[1]
-            self._encode = make_encoder(encoder, None if encoder is None else head, width)
+            device, width = params.get("device", self.device), self._head.embeddings.shape[1]
+            self._encode = make_encoder(encoder, None if encoder is None else head, device, width)
         super().set_params(**params)
         return self
 
-    def _checked_settings(self) -> Settings:
-        require_positive(
-            {"batch_size": self.batch_size}, {"C": self.C, "train_weight": self.train_weight}
-        )
-        for name, choices in (
-            ("method", METHODS),
-            ("hessian", HESSIANS),
-            ("normalize", (True, False)),
-        ):
-            if getattr(self, name) not in choices:
-                raise ValueError(f"{name} must be one of {choices}, not {getattr(self, name)!r}.")
-        return Settings(
-            self.method, float(self.C), float(self.train_weight), bool(self.normalize), self.hessian
-        )
-
     def _adopt(self, head: Head) -> None:
-        self._head, self._genie = head, head.genie(head.settings.method)
-        self.classes_, self.hessian_ = np.unique(head.labels), head.settings.hessian
+        self._head, self._genie = head, head.genie(head.settings.method, self.device)
+        self.classes_, self.hessian_ = head.classes, head.settings.hessian
+        self.own_logits_ = head.settings.own_logits
 
     def _embedded(self, inputs: Any, width: int | None) -> Iterator[Batch]:
         if hasattr(inputs, "columns"):
@@ -210,7 +216,7 @@ class LastLayerPNML(FlaggingClassifier):
         log_genie, converged = [], []
         with counting("Refitting", inputs, self.progress) as advance:
             for batch in stream:
-                rows: FloatArray = self._head.features(batch.inputs).astype(np.float64)
+                rows: FloatArray = batch.inputs
                 log_genie.append(np.empty((len(rows), len(self.classes_))))
                 converged.append(np.ones(log_genie[-1].shape, dtype=bool))
                 for part, refits in map_slices(
@@ -220,32 +226,32 @@ class LastLayerPNML(FlaggingClassifier):
                     converged[-1][part] = True if refits.converged is None else refits.converged
                     advance(len(refits.log_genie))
         refits = Refits(np.concatenate(log_genie), np.concatenate(converged))
-        assessment = normalise(refits, self.classes_, index)
+        assessment = self._normalised(refits, index)
         warn_if_unconverged(assessment)
         return assessment
 
     def _example_assessment(self) -> Assessment:
-        return normalise(Refits(np.zeros((1, len(self.classes_)))), self.classes_)
+        return self._normalised(Refits(np.zeros((1, len(self.classes_)))), None)
+
+    def _normalised(self, refits: Refits, index: Any) -> Assessment:
+        settings = self._head.settings
+        # The closed form is no refit, so its regret counts no rows of evidence.
+        train_weight = None if settings.method == "closed_form" else settings.train_weight
+        return normalise(refits, self.classes_, index, train_weight=train_weight)
 
     def _saved_params(self) -> dict[str, Any]:
         return {**self.get_params(deep=False), "encoder": None, "head": None}
 
     def _saved_state(self) -> dict[str, Any]:
         return {
-            "settings": self._head.settings._asdict(),
-            "embeddings": self._head.embeddings,
-            "y": self._head.labels,
-            "layer": self._head.layer,
+            **self._head.state(),
             "threshold": getattr(self, "threshold_", None),
             "feature_names": getattr(self, "feature_names_in_", None) if not self._encode else None,
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._encode = None
-        settings, embeddings = Settings(**state["settings"]), state["embeddings"]
-        self._adopt(
-            Head(settings=settings, embeddings=embeddings, labels=state["y"], layer=state["layer"])
-        )
+        self._adopt(Head.from_state(state))
         if state["threshold"] is not None:
             self.threshold_ = float(state["threshold"])
         if state["feature_names"] is not None:

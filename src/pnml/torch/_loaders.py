@@ -49,7 +49,7 @@ def is_reordered(inputs: Any) -> bool:
     # Reading an iterator, to see its order, would use it up.
     if is_torch(order, *shufflers) or isinstance(order, Iterator):
         return True
-    positions = np.hstack([np.asarray(entry).ravel() for entry in order] or [[]])
+    positions = np.hstack([np.empty(0), *(np.asarray(entry).ravel() for entry in order)])
     return not (positions[1:] > positions[:-1]).all()
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pnml._core.devices import torch_device
 from pnml.torch._batches import is_text
 from pnml.torch._modules import as_arguments, logits_of, placed, private_copy, unwrapped
 
@@ -18,9 +19,17 @@ class ModuleEncoder:
     """Embeds with a private copy of a module: its output, or what reaches the layer `head`."""
 
     def __init__(
-        self, module: nn.Module, head: str | None, width: int | None, method: str = "__call__"
+        self,
+        module: nn.Module,
+        head: str | None,
+        device: Any,
+        width: int | None,
+        method: str = "__call__",
     ) -> None:
         self._module, self._method = private_copy(unwrapped(module)), method
+        if device is not None:
+            with torch.inference_mode(False):
+                self._module.to(torch_device(device))
         self._head = None if head is None else _layer(self._module, head, module)
         if self._head is None:
             return

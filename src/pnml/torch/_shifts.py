@@ -20,17 +20,26 @@ _TOLERANCE = 1e-3
 
 
 def log_genies(
-    logits: FloatArray, spectra: FloatArray, axes: FloatArray
+    relative_logits: FloatArray, spectra: FloatArray, relative_axes: FloatArray
 ) -> tuple[FloatArray, BoolArray]:
-    """The log-genie and convergence of each row and label. `axes` has shape (K, K - 1)."""
+    """The log-genie and convergence of each row and label.
+
+    Logits and axes are relative to class 0. The iteration treats all K classes alike.
+    """
+    logits, axes = (
+        np.pad(relative_logits, [(0, 0), (1, 0)]),
+        np.pad(relative_axes, [(1, 0), (0, 0)]),
+    )
+    logits -= logits.max(axis=1, keepdims=True)
+    axes -= axes.mean(axis=0)
     n_classes = logits.shape[1]
-    logits = logits - logits.max(axis=1, keepdims=True)
     # The diagonal of S, but for the multiple of ones(K, K) that makes its rows sum to zero.
     diagonals = spectra @ np.square(axes).T * (n_classes / (n_classes - 1))
     single = [np.asarray(table.T, np.float32, order="C") for table in (logits, spectra, diagonals)]
     single_axes = axes.astype(np.float32)
 
-    log_genie, converged = np.empty(logits.size), np.empty(logits.size, dtype=bool)
+    log_genie: FloatArray = np.empty(logits.size)
+    converged: BoolArray = np.empty(logits.size, dtype=bool)
     size = max(64, _TILE_CELLS // n_classes)
     for start in range(0, logits.size, size):
         tile = slice(start, min(start + size, logits.size))
@@ -42,13 +51,14 @@ def log_genies(
         log_genie[tile] = -log_normaliser(moved)
 
     log_genie, converged = log_genie.reshape(logits.shape), converged.reshape(logits.shape)
-    relative = axes[1:] - axes[0]
-    for row in np.flatnonzero(~converged.all(axis=1)):
+    for row in np.flatnonzero(~converged.all(axis=1)):  # Newton's method finishes what is left
         labels = np.flatnonzero(~converged[row])
-        covariance = (relative * spectra[row]) @ relative.T
-        log_genie[row, labels], converged[row, labels] = by_newton(
-            logits[row, None, 1:] - logits[row, 0], covariance[None], 0 * labels, labels
-        )
+        covariance = (relative_axes * spectra[row]) @ relative_axes.T
+        rows = np.zeros_like(labels)
+        pairs = rows, labels, np.ones(len(labels))
+        centres = relative_logits[row + rows]
+        found = solve_row_problems(Softmax(n_classes), centres, covariance[None], *pairs)
+        log_genie[row, labels], converged[row, labels] = -found.losses, found.solved
     return log_genie, converged
 
 
@@ -104,15 +114,3 @@ def _iterate(
     converged = np.ones(found.shape[1], dtype=bool)
     converged[waiting] = previous <= tolerance
     return found, converged
-
-
-def by_newton(
-    logits: FloatArray, covariances: FloatArray, rows: IntArray, labels: IntArray
-) -> tuple[FloatArray, BoolArray]:
-    """The log-genie and convergence of each pair, by `Logistic`'s solver for any covariance.
-
-    Logits and covariances are relative to class 0.
-    """
-    softmax, weights = Softmax(logits.shape[1] + 1), np.ones(len(rows))
-    found = solve_row_problems(softmax, logits[rows], covariances, rows, labels, weights)
-    return -found.losses, found.solved

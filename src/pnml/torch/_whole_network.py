@@ -15,6 +15,7 @@ from pnml._core.assessment import Assessment, index_of, normalise
 from pnml._core.refits import Refits
 from pnml.torch._batches import batches, count_rows, take
 from pnml.torch._flagging import FlaggingClassifier
+from pnml.torch._own_head import output_names
 from pnml.torch._progress import counting
 
 _STREAMED_ROWS = 256
@@ -37,10 +38,7 @@ class WholeNetworkClassifier(FlaggingClassifier):
 
     def _adopt(self, sample: Any) -> None:
         self._variants = Variants(self.network, sample)
-        count = self._variants.n_classes
-        self.classes_ = np.arange(count) if self.classes is None else np.array(self.classes)
-        if self.classes_.shape != (count,) or len(np.unique(self.classes_)) != count:
-            raise ValueError(f"classes must give a different name to each of the {count} outputs.")
+        self.classes_ = output_names(self.classes, self._variants.n_classes)
 
     def _assess(self, inputs: Any) -> Assessment:
         check_is_fitted(self)

@@ -13,6 +13,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 
+from pnml._core.devices import check_device
 from pnml._files.atomic import atomic_write
 from pnml._files.saved.tree import ESTIMATORS, UnknownNameError, from_tree, to_tree
 from pnml._files.saved.values import PLAIN_KINDS
@@ -50,7 +51,7 @@ def save(estimator: Any, path: FilePath) -> None:
     save_with_columns(estimator, path, None)
 
 
-def load(path: FilePath, *, max_bytes: int = MAX_BYTES) -> Any:
+def load(path: FilePath, *, max_bytes: int = MAX_BYTES, device: str | None = None) -> Any:
     """Read an estimator that `save` or ``pnml fit`` wrote, in this or any earlier release.
 
     No code from the file is run. The estimator is fitted again to the stored training rows, with
@@ -61,13 +62,15 @@ def load(path: FilePath, *, max_bytes: int = MAX_BYTES) -> Any:
     path : str or path
     max_bytes : int, default=4 GiB
         Refuse a file that unpacks to more than this.
+    device : str, default=None
+        The `device` of each model that takes one, such as ``"cuda"``. A file stores none.
 
     Raises
     ------
     ValueError
         If the file is damaged, is not a saved model, needs a later release or is too large.
     """
-    return load_with_columns(path, max_bytes=max_bytes)[0]
+    return load_with_columns(path, max_bytes=max_bytes, device=device)[0]
 
 
 def save_with_columns(estimator: Any, path: FilePath, columns: Any) -> None:
@@ -100,8 +103,11 @@ def save_with_columns(estimator: Any, path: FilePath, columns: Any) -> None:
                     np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def load_with_columns(path: FilePath, *, max_bytes: int = MAX_BYTES) -> tuple[Any, Any]:
+def load_with_columns(
+    path: FilePath, *, max_bytes: int = MAX_BYTES, device: str | None = None
+) -> tuple[Any, Any]:
     """`load`, and the command line's record of the columns, or None if the file has none."""
+    check_device(device)
     with Path(path).open("rb") as stream, _reporting_damage(path):
         archive = _opened(stream, path)
         _check_size(archive, path, max_bytes)
@@ -113,7 +119,7 @@ def load_with_columns(path: FilePath, *, max_bytes: int = MAX_BYTES) -> tuple[An
             raise _too_new(path, header, f"format {header['format']}")
         read_array = cache(partial(_read_array, archive))
         try:
-            estimator = from_tree(header["estimator"], read_array)
+            estimator = from_tree(header["estimator"], read_array, device)
             columns = from_tree(header["columns"], read_array)
         except UnknownNameError as error:
             raise _too_new(path, header, str(error)) from None

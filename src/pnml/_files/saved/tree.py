@@ -8,6 +8,7 @@ import hashlib
 import math
 from collections.abc import Callable
 from enum import Enum
+from functools import partial
 from importlib import import_module
 from inspect import signature
 from typing import Any
@@ -65,22 +66,25 @@ def to_tree(value: Any, arrays: dict[str, Any]) -> Any:
     )
 
 
-def from_tree(tree: Any, read_array: Callable[[str], Any]) -> Any:
-    """The inverse of `to_tree`. Estimators are fitted again on the way."""
+def from_tree(tree: Any, read_array: Callable[[str], Any], device: Any = None) -> Any:
+    """The inverse of `to_tree`. Estimators are fitted again on the way, for this `device`."""
     if isinstance(tree, list):
-        return [from_tree(item, read_array) for item in tree]
+        return [from_tree(item, read_array, device) for item in tree]
     if not isinstance(tree, dict):
         return tree
     key = next(iter(tree), "")
     if not key.startswith("$"):
-        return {name: from_tree(item, read_array) for name, item in tree.items()}
+        return {name: from_tree(item, read_array, device) for name, item in tree.items()}
     tag = key.removeprefix("$")
-    own: dict[str, Any] = {"model": _model, "estimator": _estimator}
+    own: dict[str, Any] = {
+        "model": partial(_model, device),
+        "estimator": partial(_estimator, device),
+    }
     own |= {"array": read_array, "arrow": lambda name: table_of(read_array(name))}
     build = own.get(tag) or BUILDERS.get(tag)
     if build is None:
         raise UnknownNameError(f"a value of the kind {tag!r:.80}")
-    return build(*from_tree(tree[key], read_array))
+    return build(*from_tree(tree[key], read_array, device))
 
 
 def _set_aside(array: Any, arrays: dict[str, Any]) -> str:
@@ -103,17 +107,22 @@ def _estimator_parts(value: Any) -> tuple[str, list[Any]]:
     kind = type(value)
     name = kind.__name__
     if name in MODELS and kind is _class_named(name, MODELS):
-        return "model", [name, value.get_params(deep=False)]
+        return "model", [name, _portable(value.get_params(deep=False))]
     if name in ESTIMATORS and kind is _class_named(name, ESTIMATORS):
         check_is_fitted(value)
         has_own = hasattr(value, "_saved_params")
         params = value._saved_params() if has_own else value.get_params(deep=False)
-        return "estimator", [name, params, value._saved_state()]
+        return "estimator", [name, _portable(params), value._saved_state()]
     raise ValueError(
         f"pnml.save cannot store {name}: a saved model holds no code, so it takes only pnml's own "
         "estimators and models, with no other estimator inside or around them. Use skops "
         "(skops.io.dump) for this one, or pickle if it holds a pandas frame, which skops refuses."
     )
+
+
+def _portable(params: dict[str, Any]) -> dict[str, Any]:
+    """A device belongs to a machine, so a file names none."""
+    return {name: value for name, value in params.items() if name != "device"}
 
 
 def _class_named(name: str, table: dict[str, str]) -> Any:
@@ -122,19 +131,21 @@ def _class_named(name: str, table: dict[str, str]) -> Any:
     return getattr(import_module(table[name]), name)
 
 
-def _unfitted(name: str, params: dict[str, Any], table: dict[str, str]) -> Any:
+def _unfitted(name: str, params: dict[str, Any], table: dict[str, str], device: Any) -> Any:
     kind = _class_named(name, table)
     if unknown := params.keys() - signature(kind).parameters.keys():
         raise UnknownNameError(f"a parameter of {name} named {min(unknown)!r:.80}")
+    if "device" in signature(kind).parameters:
+        params = {**params, "device": device}
     return kind(**params)
 
 
-def _model(name: str, params: dict[str, Any]) -> Any:
-    return _unfitted(name, params, MODELS)
+def _model(device: Any, name: str, params: dict[str, Any]) -> Any:
+    return _unfitted(name, params, MODELS, device)
 
 
-def _estimator(name: str, params: dict[str, Any], state: dict[str, Any]) -> Any:
-    estimator = _unfitted(name, params, ESTIMATORS)
+def _estimator(device: Any, name: str, params: dict[str, Any], state: dict[str, Any]) -> Any:
+    estimator = _unfitted(name, params, ESTIMATORS, device)
     if isinstance(estimator, TableEstimator) and is_frozen(state):
         return estimator._hold(restore_frozen_table(state, is_classifier(estimator)))
     estimator._restore(state)

@@ -151,6 +151,33 @@ def make_basis(
     return basis, basis.whitened(centred, 0.0), penalty
 
 
+def unwhitened_basis(
+    X: FloatArray, weights: FloatArray, C: float, fit_intercept: bool
+) -> tuple[DenseBasis, FloatArray, FloatArray]:
+    """`make_basis` with no rotation, in units that make each penalty 1, and in the precision of X.
+
+    The Kronecker curvature then finds the rotation that suits it. C must be finite.
+    """
+    width = X.shape[1]
+    centre = np.zeros(width, X.dtype)
+    if fit_intercept:
+        centre = (weights / weights.sum()).astype(X.dtype) @ X
+    intercept = 2 / np.sqrt(weights.sum()) if fit_intercept else 0.0
+    features = np.full((len(X), width + fit_intercept), intercept, X.dtype)
+    np.subtract(X, centre, out=features[:, :width])
+    features[:, :width] *= X.dtype.type(np.sqrt(C))
+    basis = DenseBasis(
+        centre=centre.astype(np.float64),
+        scale=None,
+        span=None,
+        whitening=np.sqrt(C) * np.eye(width),
+        intercept=intercept,
+        C=C,
+        spectral_norm=float(np.sqrt(weights @ np.vecdot(features, features))),
+    )
+    return basis, features, np.r_[np.ones(width), np.zeros(int(fit_intercept))]
+
+
 def _sparse_basis(
     X: sparse.csr_array, weights: FloatArray, C: float, intercept: float
 ) -> tuple[Basis, Rows, FloatArray]:

@@ -93,43 +93,64 @@ class KroneckerCurvature(Curvature):
 
     Whitened dense features have a nearly diagonal Gram matrix. Sparse ones are centred here, and
     their Gram matrix is taken as diagonal outside the heaviest columns, which come first.
-    `rough` takes all of it as diagonal, which is quicker where few solves will follow.
+    `rough` takes all of it as diagonal, which is quicker where few solves will follow. Dense
+    features that are not whitened are centred too, and their Gram matrix is kept whole.
     """
 
     def __init__(self, objective: Objective, rows: RowHessians, *, rough: bool = False) -> None:
         width = objective.shape[1]
-        row_weights = np.maximum(rows.traces(), 1e-12 * objective.weights)
+        row_weights = np.maximum(rows.sizes(), 1e-12 * objective.weights)
         mean_hessian = rows.total() / row_weights.sum()
         strength, self._mixing = linalg.eigh(mean_hessian, objective.logit_penalty)
 
         self._mean, self.rotation = np.zeros(width), np.empty((0, 0))
         if sparse.issparse(objective.features):
-            gram = self._summarise_sparse(objective, row_weights, 1 if rough else _LEADING_COLUMNS)
+            gram = self._summarise(objective, row_weights, 1 if rough else _LEADING_COLUMNS)
+        elif objective.penalty[0] == 1 and (objective.penalty[:-1] == 1).all():
+            gram = self._summarise(objective, row_weights, width)
         else:
             gram = np.einsum("n,nd,nd->d", row_weights, objective.features, objective.features)
         self.variances = 1 / (np.maximum(strength, 1e-12)[:, None] * gram + objective.penalty)
         parts = self._mixing, self._mean, self.rotation, self.variances
         self._parts = {size: [part.astype(f"f{size}") for part in parts] for size in (4, 8)}
 
-    def _summarise_sparse(
+    def _summarise(
         self, objective: Objective, row_weights: FloatArray, n_leading: int
     ) -> FloatArray:
         """Set the centring and the rotation, and return the Gram matrix's diagonal after both."""
         features, penalised = objective.features, objective.penalty > 0
         mean = np.zeros(len(penalised))
         if not penalised[-1]:
-            mean = row_weights @ features / row_weights.sum() * penalised
+            mean = row_weights.astype(features.dtype) @ features / row_weights.sum() * penalised
             self._mean = mean / features[0, len(mean) - 1]
         mean *= np.sqrt(row_weights.sum())
-        gram: FloatArray = row_weights @ features.power(2) - mean**2
+        is_sparse = sparse.issparse(features)
+        last = row_weights.sum() * float(features[0, len(mean) - 1]) ** 2  # the intercept's, if any
+        gram = row_weights @ features.power(2) - mean**2 if is_sparse else np.full(len(mean), last)
         head = slice(min(n_leading, penalised.sum()))
         leading, block = features[:, head], -np.outer(mean[head], mean[head])
         for start in range(0, len(row_weights), 1024):  # these columns are too full to be sparse
             rows = slice(start, start + 1024)
-            weighted = leading[rows].toarray() * np.sqrt(row_weights[rows, None])
+            dense = leading[rows].toarray() if is_sparse else leading[rows]
+            weighted = dense * np.sqrt(row_weights[rows, None]).astype(dense.dtype)
             block += weighted.T @ weighted
         gram[head], self.rotation = linalg.eigh(block, driver="evd")
-        return gram.clip(0)
+        return np.asarray(gram.clip(0))
+
+    @property
+    def factors(self) -> list[FloatArray]:
+        """What `solve` applies: the logits' axes, the centring, the rotation and the diagonal."""
+        return self._parts[8]
+
+    def rotated(self, features: FloatArray) -> FloatArray:
+        """Rows of features, centred and turned to the axes in which the Gram matrix is diagonal."""
+        centred, head = features - features[:, -1:] * self._mean, slice(len(self.rotation))
+        centred[:, head] = centred[:, head] @ self.rotation
+        return centred
+
+    def spectra(self, features: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Each row's S is axes diag(spectrum) axes'. Returns the spectra and the shared axes."""
+        return np.square(self.rotated(features)) @ self.variances.T, self._mixing
 
     def solve(self, gradients: FloatArray) -> FloatArray:
         mixing, mean, rotation, diagonal = self._parts[gradients.itemsize]

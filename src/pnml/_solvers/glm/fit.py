@@ -8,13 +8,14 @@ import numpy as np
 from pnml._core.arrays import FloatArray, IntArray, Rows
 from pnml._core.threads import one_blas_thread
 from pnml._likelihoods.base import Likelihood
-from pnml._solvers.glm.basis import Basis, make_basis
+from pnml._solvers.glm.basis import Basis, make_basis, unwhitened_basis
 from pnml._solvers.glm.curvature import (
     Curvature,
     ExactCurvature,
     KroneckerCurvature,
     has_exact_curvature,
 )
+from pnml._solvers.glm.lbfgs import minimise_loosely
 from pnml._solvers.glm.newton import Minimum, minimise
 from pnml._solvers.glm.objective import Objective
 
@@ -71,14 +72,18 @@ def fit_glm(
     C: float,
     fit_intercept: bool = True,
     offsets: FloatArray | None = None,
+    exact: bool = True,
 ) -> Fit:
     """Minimise G tightly, since the refits take its gradient there to be zero.
 
-    `offsets`, of shape (rows, M), are added to the logits and are not fitted.
+    `offsets`, of shape (rows, M), are added to the logits and are not fitted. A fit that is not
+    `exact` is for shortcuts, and not for refits: it is loose, keeps dense rows in their own
+    precision, and has the Kronecker curvature.
     """
     hessian_work = X.shape[0] * (min(X.shape) * (likelihood.n_logits + 1)) ** 2
     with one_blas_thread() if hessian_work < _THREADED_WORK else nullcontext():
-        basis, features, penalty = make_basis(X, weights, C, fit_intercept)
+        make = make_basis if exact else unwhitened_basis
+        basis, features, penalty = make(X, weights, C, fit_intercept)
         if not len(penalty):
             raise ValueError(
                 "Every column is zero and there is no intercept, so nothing can be fitted."
@@ -87,23 +92,27 @@ def fit_glm(
         objective = Objective(
             likelihood=likelihood,
             features=features,
-            offsets=np.broadcast_to(0.0 if offsets is None else offsets, shape),
+            offsets=np.broadcast_to(
+                np.asarray(0 if offsets is None else offsets, features.dtype), shape
+            ),
             labels=labels,
             weights=weights,
             penalty=penalty,
         )
+        if not exact:
+            return _at(minimise_loosely(objective), basis, objective, exact=False)
         start = np.zeros(objective.shape)
         return _at(minimise(objective, start, refuse_separation=np.inf == C), basis, objective)
 
 
-def _at(minimum: Minimum, basis: Basis, objective: Objective) -> Fit:
+def _at(minimum: Minimum, basis: Basis, objective: Objective, *, exact: bool = True) -> Fit:
     if not minimum.converged:
         raise ValueError(
             "The fit on the training data did not converge. Standardise the columns, or "
             "strengthen the penalty (a smaller C, or a larger alpha)."
         )
     logits = objective.logits(minimum.parameters)
-    kind = ExactCurvature if has_exact_curvature(objective) else KroneckerCurvature
+    kind = ExactCurvature if exact and has_exact_curvature(objective) else KroneckerCurvature
     return Fit(
         basis=basis,
         objective=objective,

@@ -1,4 +1,4 @@
-"""The training objective G and its derivatives, in plain float64."""
+"""The training objective G and its derivatives, in the precision of the features."""
 
 from dataclasses import dataclass
 
@@ -31,19 +31,19 @@ class Objective:
 
     def shifts(self, move: FloatArray) -> FloatArray:
         """How a move changes the logits of the training rows."""
-        shifts: FloatArray = self.features @ move.T
+        shifts: FloatArray = self.features @ move.T.astype(self.features.dtype, copy=False)
         return shifts
 
     def logits(self, parameters: FloatArray) -> FloatArray:
         return self.shifts(parameters) + self.offsets
 
     def value(self, parameters: FloatArray, logits: FloatArray) -> float:
-        penalty = np.vdot(parameters, self._penalty_gradient(parameters)) / 2
+        penalty = np.vdot(parameters, self.penalty_gradient(parameters)) / 2
         return float(penalty + self.weights @ self.likelihood.loss(logits, self.labels))
 
     def gradient(self, parameters: FloatArray, logits: FloatArray) -> FloatArray:
         residuals = self.likelihood.gradient(logits, self.labels).T * self.weights
-        gradient: FloatArray = residuals @ self.features + self._penalty_gradient(parameters)
+        gradient: FloatArray = residuals @ self.features + self.penalty_gradient(parameters)
         return gradient
 
     def row_hessians(self, logits: FloatArray) -> RowHessians:
@@ -59,9 +59,9 @@ class Objective:
     def hessian_product(self, rows: RowHessians, move: FloatArray) -> FloatArray:
         """The Hessian times a move, without forming it."""
         product: FloatArray = rows.times(self.shifts(move)).T @ self.features
-        return product + self._penalty_gradient(move)
+        return product + self.penalty_gradient(move)
 
-    def _penalty_gradient(self, parameters: FloatArray) -> FloatArray:
+    def penalty_gradient(self, parameters: FloatArray) -> FloatArray:
         centred = parameters - self.likelihood._coupling * parameters.sum(axis=0)
         gradient: FloatArray = self.penalty * centred
         return gradient

@@ -1,6 +1,7 @@
 """The solver's face: tables of refits for new rows, for left-out rows, and for prediction sets."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from pnml._solvers.glm.row_problem import solve_row_problems
 class Solver:
     """The refits of one base fit, each genie within `tol`. `offsets` have shape (rows, M)."""
 
-    def __init__(self, fit: Fit, tol: float = 1e-4, device: str = "cpu") -> None:
+    def __init__(self, fit: Fit, tol: float = 1e-4, device: Any = None) -> None:
         self.fit, self.tol, self.device = fit, min(tol, 0.1), device
         self.backend = make_backend(fit, device)
 
