@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import lightgbm
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
@@ -11,6 +10,7 @@ from pnml._checks.skill import Answers, mean_loss
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.layout import Cells
 from pnml._features.linear import Encoder
+from pnml._tables.offsets.trees import Trees
 from pnml._tables.rows import TrainingRows
 from pnml._validation.class_metrics import ClassAnswers
 from pnml._validation.holdout import Split
@@ -24,7 +24,7 @@ _MOST_NEWTON_WEIGHTS = 300
 def peer_answers(training: TrainingRows, cells: Cells) -> dict[str, FloatArray]:
     """Each peer's log-probabilities or numbers. It is tuned with the same groups and times."""
     name = "tuned ridge regression" if training.classes is None else "tuned logistic regression"
-    return {name: _linear(training, cells), TREES: _trees(training, cells)}
+    return {name: _linear(training, cells), TREES: Trees.fit(training)[0].predict(cells)}
 
 
 def score_table(methods: dict[str, Answers], sample: Sample) -> pd.DataFrame:
@@ -90,32 +90,3 @@ def _tuning_splits(training: TrainingRows) -> list[Split]:
         if len(held) and len(rest) > 1:
             splits.append((rest, held))
     return splits
-
-
-def _trees(training: TrainingRows, cells: Cells) -> FloatArray:
-    """The mean of three LightGBM fits, stopped early by their held-out rows."""
-    known, new = (np.hstack([rows.amounts, rows.codes]) for rows in (training.cells, cells))
-    y, classes = training.targets, training.classes
-    centre, scale = (y.mean(), y.std() or 1.0) if classes is None else (0, 1)
-    settings: dict[str, Any] = {
-        "objective": "regression" if classes is None else "multiclass",
-        "num_class": 1 if classes is None else len(classes),
-        "learning_rate": 0.1,
-        "num_leaves": 15,
-        "min_data_in_leaf": int(np.clip(len(y) // 40, 2, 20)),
-        "feature_fraction": 0.7,
-        "lambda_l2": 1.0,
-        "num_threads": 1,
-        "verbose": -1,
-    }
-    categorical = list(range(cells.amounts.shape[1], known.shape[1]))
-    rows = lightgbm.Dataset(
-        known, (y - centre) / scale, weight=training.counts, categorical_feature=categorical
-    )
-    if splits := _tuning_splits(training):
-        stop = lightgbm.early_stopping(20, verbose=False)
-        found = lightgbm.cv(settings, rows, 1000, splits, callbacks=[stop], return_cvbooster=True)
-        answers = np.mean(found["cvbooster"].predict(new), axis=0)  # type: ignore[call-arg]
-    else:
-        answers = lightgbm.train(settings, rows, 20).predict(new)
-    return np.asarray(centre + scale * answers if classes is None else np.log(answers.clip(_TINY)))
