@@ -78,6 +78,22 @@ def test_visits_without_an_id_are_pointed_out(n_visits):
     assert ["--group" in message for message in found] == [True] * (n_visits > 1)
 
 
+def test_two_groups_are_too_few_to_check():
+    check = check_table(
+        TableClassifier(group="arm"), NEW[:40].assign(arm=[0, 1] * 20), NEW_TOSS[:40]
+    )
+    assert check.held_out is None
+    assert check.conclusion.startswith("Do not rely on")
+
+
+def test_a_class_that_only_appears_late_counts_as_missed():
+    y = np.where(np.arange(60) >= 56, "new", np.where(NEW["marker0"][:60] > 0, "a", "b"))
+    table = NEW.iloc[:60, :2].assign(month=[f"2023-{1 + row // 20:02}" for row in range(60)])
+    check = check_table(TableClassifier(time="month", threshold={"new": 0.1}), table, y)
+    assert check.held_out.by_class.loc["new", ["rows", "right", "coverage"]].tolist() == [4, 0, 0]
+    assert check.estimator.id_columns_ == ["month"]
+
+
 def test_copies_are_held_out_with_their_original():
     rows = np.repeat(np.arange(0, 150, 5), 4)
     with pytest.warns(ColumnWarning, match="90 of the 120 rows are copies"):

@@ -43,7 +43,8 @@ def check_table(estimator: Any, X: Any, y: ArrayLike) -> TableCheck:
         validation = CrossValidation.of(table, fitted._settings())
         figures, measured = _measured(validation, fitted, target)
     found = [*measured, *found, *requirement_findings(rows, fitted._request())]
-    found += saturation_findings(rows, left_out.regret)
+    if table.penalty is not None:  # tuning would not choose a model that fits anything
+        found += saturation_findings(rows, left_out.regret)
     return TableCheck(
         task="classification" if classifies else "regression",
         target=target,

@@ -104,8 +104,11 @@ def targets_of(table: FittedTable) -> LabelArray:
     return table.training.targets[table.training.order]
 
 
-def can_fit(targets: LabelArray) -> bool:
-    return len(targets) >= 2 and (targets.dtype.kind == "f" or bool(np.ptp(targets)))
+def can_fit(table: FittedTable, rows: IntArray) -> bool:
+    """Whether these rows have two groups to tune by, and two classes if any."""
+    if len(np.unique(table.design.holdout.groups[rows])) < 2:
+        return False
+    return table.training.classes is None or bool(np.ptp(targets_of(table)[rows]))
 
 
 def _splits(table: FittedTable) -> Iterator[Split]:
@@ -116,7 +119,7 @@ def _splits(table: FittedTable) -> Iterator[Split]:
     is_held = np.zeros(len(targets), dtype=bool)
     # In time the last periods come first, since their fits are the most like the final one.
     for rest, held in reversed(list(holdout.splits(targets, n_folds))):
-        if can_fit(targets[rest]):
+        if can_fit(table, rest):
             yield rest, held
             is_held[held] = True
         n_groups = len(np.unique(holdout.groups[is_held]))

@@ -16,7 +16,9 @@ from pnml._tables.record import FittedTable
 from pnml._validation.intervals import Sample
 
 TOO_FEW = Finding(
-    "warning", "skill", "Do not rely on these predictions: there are too few rows to hold any out."
+    "warning",
+    "skill",
+    "Do not rely on these predictions: there are too few rows or groups to test them.",
 )
 
 # Tuning to n groups of pure noise can lower the left-out loss by up to about this much, as a share
@@ -45,8 +47,11 @@ def _no_skill(table: FittedTable, settings: Settings) -> list[Finding]:
     guess = skill.constant_losses(answers, sample)
     flattery = _FLATTERY * (len(table.layout.used) + _OTHER_CHOICES) / sample.n_effective
     bar = (1 - _SURE_GAIN - flattery) * sample.average(guess)
-    if sample.average(answers.losses) < bar and skill.has_skill(answers, sample, guess):
+    loss, has_skill = sample.average(answers.losses), skill.has_skill(answers, sample, guess)
+    if has_skill and loss < bar:
         return []
+    if not has_skill and (loss >= sample.average(guess) or flattery < _SURE_GAIN):
+        return [skill.no_skill(answers, sample, guess)]
 
     validation = CrossValidation.of(table, settings)
     if not validation.splits:

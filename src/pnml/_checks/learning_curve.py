@@ -29,7 +29,7 @@ def losses_by_size(validation: CrossValidation, held_out: Evaluation) -> dict[in
     targets = targets_of(table)
     for quarters in _QUARTERS:
         parts = [_some_of(validation, rest, quarters) for rest, _ in validation.splits]
-        if all(len(rows) >= _FEWEST_ROWS and can_fit(targets[rows]) for rows in parts):
+        if all(len(rows) >= _FEWEST_ROWS and can_fit(table, rows) for rows in parts):
             step(f"learning from {quarters / 4:.0%} of the rows")
             pairs = zip(parts, validation.splits, strict=True)
             scores = [validation.predict(validation.fit(rows), held) for rows, (_, held) in pairs]

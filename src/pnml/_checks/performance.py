@@ -55,7 +55,7 @@ def _calibration(evaluation: Evaluation) -> Iterator[Finding]:
             faults.append(
                 f"The probabilities of {quoted(evaluation.pos_label)} are too "
                 f"{'low' if ratio > 1 else 'high'}: {100 * ratio:,.0f} cases occurred for every "
-                "100 that they foretold."
+                "100 that they predicted."
             )
     if faults:
         yield Finding("warning", "calibration", " ".join(faults))

@@ -76,7 +76,7 @@ class TableCheck:
     @property
     def headline(self) -> str:
         if self.held_out is None:
-            return "Do not rely on predictions from this table: it has too few rows to test them."
+            return "Do not rely on predictions from this table: it is too small to test them."
         if not self.held_out.has_skill:
             return (
                 "Do not rely on predictions from this table: on rows held out, they were not "
