@@ -103,3 +103,4 @@ def test_evaluate_names_what_is_wrong(pnml, model, labelled):
     labelled.drop(columns="outcome").to_csv("later.csv", index=False)
     said = pnml(f"evaluate {model} later.csv", exits=2).err
     assert "'outcome'" in said
+    assert "--drop" not in said

@@ -170,7 +170,7 @@ def plan_new(source: Source, schema: Schema, header: Sequence[str], ids: Sequenc
         locate(source, header, plan.names)
     except ValueError as error:
         absent = [column.name for column in columns if fold(column.name) not in present]
-        if not absent:
+        if not absent or absent[0] == schema.target:
             raise
         remedy = f"Add it, or train without it: --drop {shlex.quote(absent[0])}."
         raise ValueError(f"{error} The model predicts from {absent[0]!r}. {remedy}") from None
