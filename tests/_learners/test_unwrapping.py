@@ -11,7 +11,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, QuantileTransformer, StandardScaler
 
-from pnml import PNMLClassifier, PNMLRegressor, TableRegressor, assess
+from pnml import PNMLClassifier, PNMLRegressor, TableClassifier, TableRegressor, assess
 from pnml._learners.unwrapping import unwrap
 
 RNG = np.random.default_rng(0)
@@ -46,6 +46,18 @@ def test_a_threshold_decides_the_prediction(wrap):
     assert_allclose(found.proba, wrapper.predict_proba(X))
     assert (found.prediction != found.classes[found.proba.argmax(axis=1)]).any()
     assert found.index.equals(X.index)
+
+
+@pytest.mark.filterwarnings("ignore::pnml.CoverageWarning")  # a fold has few bad rows
+@pytest.mark.parametrize("wrap", [THRESHOLDS[0], THRESHOLDS[3]])
+def test_a_table_estimator_takes_the_threshold_for_its_verdicts_too(wrap):
+    wrapper = wrap(TableClassifier(per_class=True)).fit(X, LABELS)
+    threshold = getattr(wrapper, "best_threshold_", 0.1)
+    own = TableClassifier(per_class=True, threshold={"bad": threshold}).fit(X, LABELS)
+    found = assess(wrapper, X).to_frame()
+    pd.testing.assert_frame_equal(found, own.assess(X).to_frame())
+    assert_array_equal(found["prediction"], wrapper.predict(X))
+    assert wrapper.estimator_.threshold is None
 
 
 def test_a_fixed_threshold_takes_a_model_that_is_fitted_already():

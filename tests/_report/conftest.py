@@ -40,6 +40,7 @@ def report(pnml, browser, tmp_path):
     path, events = tmp_path / "page.html", []
     tab.on("request", lambda request: events.append(request.url))
     tab.on("console", lambda message: events.append(message.text))  # whatever the page blocks
+    tab.on("pageerror", events.append)
 
     def open_page(*arguments):
         pnml(*arguments, "--report", path)
@@ -47,9 +48,11 @@ def report(pnml, browser, tmp_path):
         tab.goto(path.as_uri())
         assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert tab.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
-        assert tab.locator("script, link, iframe, [src]:not([src^='data:'])").count() == 0
+        assert tab.locator("link, iframe, [src]:not([src^='data:'])").count() == 0
+        assert tab.locator("script").count() == 1
         assert events == [path.as_uri()]
         return tab
 
     yield open_page
     tab.close()
+    assert events[1:] == []  # nor has anything gone wrong in using it

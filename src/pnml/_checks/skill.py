@@ -23,6 +23,7 @@ Answers = ClassAnswers | NumberAnswers
 _USEFUL_SHARE = 0.99
 # The least AUC, and the least R squared, that earn each grade.
 _GRADES = [("very well", 0.9, 0.8), ("well", 0.8, 0.6), ("moderately well", 0.7, 0.3)]
+LOWEST_GRADE = "only weakly"
 
 
 def mean_loss(answers: Answers, sample: Sample, losses: FloatArray | None = None) -> float:
@@ -78,7 +79,7 @@ def grade(evaluation: Evaluation) -> str:
     for words, least_auc, least_r2 in _GRADES:
         if values["auc"] >= least_auc if "auc" in values else values["r2"] >= least_r2:
             return words
-    return "only weakly"
+    return LOWEST_GRADE
 
 
 def how_good(evaluation: Evaluation, it: str = "It") -> str:

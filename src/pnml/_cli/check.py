@@ -14,7 +14,7 @@ from pnml._cli.findings import show_conclusion, show_section
 from pnml._cli.measures import show_measures
 from pnml._cli.messages import printable
 from pnml._cli.options import Answering, Learning, Reading
-from pnml._cli.output import row_names, show, table_of, write_page
+from pnml._cli.output import show, table_of, write_page
 from pnml._cli.paths import check_paths, check_report_name, report_notes, short_name, source_of
 from pnml._cli.training import ids_among, prepare
 from pnml._files.tables.reading import Training
@@ -31,15 +31,13 @@ def check_file(
     estimator, training = prepare(source_of(train, reading), learning, answering, reading)
     with messages.progress("Checking"):
         check = check_table(estimator, training.features, training.target)
-    heading, names = row_names(_ids(training))
+    ids = _ids(training)
     if page is not None:
         from pnml._report import check_page
 
-        notes = report_notes(train)
-        source = short_name(train)
-        html = check_page(check, source=source, row_names=names, row_heading=heading, notes=notes)
+        html = check_page(check, source=short_name(train), ids=ids, notes=report_notes(train))
         write_page(html, page)
-    _show_check(check, pd.Series(names, index=training.ids.index, name=heading))
+    _show_check(check, ids)
 
 
 def _ids(training: Training) -> pd.DataFrame:
@@ -50,7 +48,7 @@ def _ids(training: Training) -> pd.DataFrame:
     return found.convert_dtypes()  # 7, and not 7.0
 
 
-def _show_check(check: TableCheck, names: pd.Series) -> None:
+def _show_check(check: TableCheck, ids: pd.DataFrame) -> None:
     show_conclusion(check.conclusion, check.gravity, check.findings)
 
     # Of many columns, those with something to say come first.
@@ -63,10 +61,10 @@ def _show_check(check: TableCheck, names: pd.Series) -> None:
     if check.held_out is not None:
         _show_held_out(check, check.held_out)
     if len(check.suspects):
-        suspects = check.suspects.set_axis(names[check.suspects.index])
-        show_section(
-            "Rows whose target may be wrong", _first(suspects, _SHOWN_SUSPECTS, str(names.name))
+        suspects = pd.concat(
+            [ids.loc[check.suspects.index].astype("string"), check.suspects], axis=1
         )
+        show_section("Rows whose target may be wrong", _first(suspects, _SHOWN_SUSPECTS, "row"))
 
 
 def _first(frame: pd.DataFrame, rows: int, index: str) -> Table:

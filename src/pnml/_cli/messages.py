@@ -17,8 +17,8 @@ _OPTIONS = {
 }
 _PARAMETER = re.compile(r"(?<= )(?:" + "|".join(_OPTIONS) + r")\b")
 
-# The notes and warnings of this command, in order. A report repeats them.
-remarks: dict[str, None] = {}
+# The notes and warnings of this command, in order, with True for a warning. A report repeats them.
+remarks: dict[str, bool] = {}
 
 
 def printable(text: object, style: str = "") -> Text:
@@ -46,7 +46,7 @@ def error(message: str) -> None:
 
 def _remark(label: str, style: str, message: str) -> None:
     if message not in remarks:
-        remarks[message] = None
+        remarks[message] = label.startswith("warning")
         _console.print(Text.assemble((label, style), printable(message)))
 
 

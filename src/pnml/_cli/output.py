@@ -110,14 +110,6 @@ def _fits(table: Table) -> bool:
     return Console(width=10**6).measure(table).maximum <= Console().width
 
 
-def row_names(ids: pd.DataFrame) -> tuple[str, list[str]]:
-    """A heading, and what to call each row: its id, or else its number in the file."""
-    if ids.columns.empty:
-        return "Row", [str(number) for number in ids.index]
-    cells = ids.astype("string").fillna("").to_numpy()
-    return ", ".join(ids.columns), [", ".join(row) for row in cells]
-
-
 def write_page(page: str, path: Path) -> None:
     with atomic_write(path) as stream:
         stream.write(page.encode(errors="replace"))  # a file's name need not be valid text

@@ -87,10 +87,10 @@ def short_name(path: Path) -> str:
     return "standard input" if path == STANDARD_STREAM else path.absolute().name
 
 
-def report_notes(*paths: Path) -> list[str]:
-    """The command's notes and warnings, with these files under their short names."""
-    notes = list(messages.remarks)
+def report_notes(*paths: Path) -> dict[str, bool]:
+    """The command's `messages.remarks`, with these files under their short names."""
+    notes = dict(messages.remarks)
     for path in paths:
         if len(path.parts) > 1:
-            notes = [note.replace(str(path), short_name(path)) for note in notes]
+            notes = {note.replace(str(path), short_name(path)): notes[note] for note in notes}
     return notes

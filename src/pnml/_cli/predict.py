@@ -13,7 +13,7 @@ import pandas as pd
 from pnml._cli import cluster, messages
 from pnml._cli.model import FileModel, model_and_source
 from pnml._cli.options import Answering, Learning, Reading, ReadingNew
-from pnml._cli.output import beside, deliver, row_names, show, write_page
+from pnml._cli.output import beside, deliver, show, write_page
 from pnml._cli.paths import check_paths, check_report_name, report_notes, short_name
 from pnml._cli.scoring import score_here
 from pnml._files.tables.source import STANDARD_STREAM
@@ -70,9 +70,8 @@ def predict_file(
                 if block.tally is not None:
                     tally = block.tally if tally is None else tally + block.tally
                 if page is not None:
-                    heading, names = row_names(block.ids)
-                    report = report or _start_report(model, train, new, heading)
-                    report.add(block.results, row_names=names)
+                    report = report or _start_report(model, train, new)
+                    report.add(block.results, block.ids)
                 yield beside(block.ids, block.results)
                 advance(len(block.results))
 
@@ -81,18 +80,20 @@ def predict_file(
     if preview is not None:
         show(preview)
     messages.say(f"{source.name}: {_summary(totals, model)}.")
+    # A page has its own places for what is said from here on.
+    notes, drift = report_notes(train, new), None
     if tally is not None:
         rate = model.estimator.false_alarm_rate
         drift = model.estimator._table.drift_baseline.compare(tally, rate)
         _tell_of_drift(drift, source.name, totals["rows"])
-    model.warn_of_grave_findings()
+    findings = model.warn_of_grave_findings()
     if output not in (None, STANDARD_STREAM):
         messages.say(f"Wrote {output}.")
     if page is not None and report is not None:
-        write_page(report.page(notes=report_notes(train, new)), page)
+        write_page(report.page(findings=findings, drift=drift, notes=notes), page)
 
 
-def _start_report(model: FileModel, train: Path, new: Path, heading: str) -> PredictReport:
+def _start_report(model: FileModel, train: Path, new: Path) -> PredictReport:
     from pnml._report import PredictReport
 
     return PredictReport(
@@ -100,7 +101,6 @@ def _start_report(model: FileModel, train: Path, new: Path, heading: str) -> Pre
         target=model.schema.target,
         training=short_name(train),
         source=short_name(new),
-        row_heading=heading,
     )
 
 

@@ -1,137 +1,124 @@
-"""The plots of a page, each as an SVG image in a data address."""
+"""The plots of a page.
 
-import base64
-import io
-import warnings
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec
+None holds a user's text. matplotlib cannot measure letters that its font lacks, nor wrap a long
+name, so names go in the page's headings, which the browser lays out.
+"""
 
-import matplotlib.style
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import PathCollection
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from sklearn.metrics import roc_curve
 
-from pnml._core.arrays import FloatArray, LabelArray
-from pnml._report.page import MOST_PLOTTED_ROWS
+from pnml._checks.evaluation import Evaluation
+from pnml._checks.wording import MEASURES
+from pnml._core.arrays import FloatArray
+from pnml._report import wording
+from pnml._report.drawing import MARKS, legend_above, picture, scatter_by_verdict
 from pnml.plot import _canvas
 from pnml.plot._abstention import AbstentionDisplay
-from pnml.plot._regret_distribution import RegretDistributionDisplay
 from pnml.plot._reliability import ReliabilityDisplay, share_interval
 
-_STYLE: Any = {
-    # The browser draws the text, so it has every script's letters, and can search and zoom them.
-    "svg.fonttype": "none",
-    "svg.hashsalt": "pnml",
-    "font.size": 10,
-    "font.sans-serif": ["DejaVu Sans", "Verdana"],
-    "axes.prop_cycle": f"cycler(color={[_canvas.BLUE, _canvas.AMBER]})",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": "0.5",
-    "axes.formatter.useoffset": False,
-}
-_MARKS = {
-    "ok": ("OK", _canvas.BLUE, "o"),
-    "ambiguous": ("Ambiguous", _canvas.AMBER, "s"),
-    "unfamiliar": ("Unfamiliar", _canvas.RED, "^"),
-}
-_REGRET_LABEL = "Regret (higher is less familiar)"
-MOST_INTERVALS = 150
-MOST_GROUPS = 12
-
-_Arguments = ParamSpec("_Arguments")
+MOST_PLOTTED_ROWS, MOST_INTERVALS = 5000, 150
+_EVIDENCE_LABEL = "Evidence (similar training rows)"
 
 
-def _picture(draw: Callable[Concatenate[Axes, _Arguments], None]) -> Callable[_Arguments, str]:
-    """Run `draw` on new axes, whatever the user's matplotlib settings, and return the image."""
-
-    @wraps(draw)
-    def drawn(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> str:
-        image = io.BytesIO()
-        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", message=r"Glyph \d+|.* does not support \w+ natively")
-            figure = Figure(figsize=(4.9, 3.6), layout="constrained")
-            draw(figure.add_subplot(), *arguments, **options)
-            figure.savefig(image, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
-        return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-
-    return drawn
-
-
-@_picture
-def regret_distribution(ax: Axes, training: FloatArray, new: Any, threshold: float) -> None:
-    RegretDistributionDisplay.from_predictions(training, new, threshold=threshold, ax=ax)
-    ax.set_xlabel(_REGRET_LABEL)
-
-
-@_picture
-def reliability(ax: Axes, left_out: Any, y: LabelArray, label: Any) -> None:
+@picture
+def reliability(ax: Axes, record: Evaluation) -> None:
+    said = record.assessment
     drawn = ReliabilityDisplay.from_predictions(
-        y,
-        left_out.proba,
-        classes=left_out.classes,
-        pos_label=label,
-        name="Groups of training rows",
-        ax=ax,
+        record.y, said.proba, classes=said.classes, pos_label=record.pos_label, ax=ax
     )
     # The groups of a rare outcome would huddle in a corner.
     low, high = share_interval(drawn.observed * drawn.counts, drawn.counts)
     reached = np.concatenate([low, high, drawn.stated])
     room = 0.05 * np.ptp(reached)
     ends = (reached.min() - room, reached.max() + room)
-    ax.set(xlim=ends, ylim=ends)
-    ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
-    for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_formatter(_canvas.as_percent)
+    ax.set(xlim=ends, ylim=ends, xlabel="Stated probability", ylabel="Share that came true")
+    _percentages(ax)
 
 
-@_picture
-def abstention(ax: Axes, left_out: Any, y: LabelArray) -> None:
-    regression = not hasattr(left_out, "classes")
-    doubts = {"Least familiar first": left_out.regret}
-    if not regression:
-        doubts = {"Lowest probability first": -left_out.log_proba.max(axis=1)} | doubts
+@picture
+def found_against_false_alarms(ax: Axes, record: Evaluation) -> None:
+    said, values = record.assessment, record.overall["value"]
+    place = said.classes.tolist().index(record.pos_label)
+    false_alarms, found, _ = roc_curve(record.answers.truth == place, said.log_proba[:, place])
+    ax.plot(false_alarms, found, clip_on=False, label="All thresholds")
+    at_threshold = 1 - values["specificity"], values["sensitivity"]
+    ax.plot(*at_threshold, "D", color=_canvas.INK, clip_on=False, label="The threshold in use")
+    _canvas.reference_line(ax, [0, 1], [0, 1], "Chance")
+    ax.set(xlim=(-0.02, 1), ylim=(0, 1.02))
+    ax.set(xlabel="False alarms among the other rows", ylabel="Cases found")
+    _percentages(ax)
+    _canvas.legend(ax, loc="lower right")
+
+
+@picture
+def abstention(ax: Axes, record: Evaluation) -> None:
+    said, regression = record.assessment, record.task == "regression"
+    doubts = {"Least evidence first": said.regret}
+    if regression and getattr(said, "lower", None) is not None:
+        doubts = {"Widest interval first": said.upper - said.lower} | doubts
+    elif not regression:
+        doubts = {"Lowest probability first": -said.log_proba.max(axis=1)} | doubts
     for name, doubt in doubts.items():
         AbstentionDisplay.from_predictions(
-            y, left_out.prediction, doubt, regression=regression, name=name, ax=ax
+            record.y, said.prediction, doubt, regression=regression, name=name, ax=ax
         )
     ax.set_ylabel("Typical error of the rest" if regression else "Wrong among the rest")
 
 
-@_picture
-def two_doubts(ax: Axes, rows: pd.DataFrame, threshold: float, n_classes: int) -> None:
-    """The probability of each row's prediction against its regret."""
-    floor = 1e-3 * min(rows["regret"].median(), threshold)
-    is_logarithmic = floor > 0 and rows["regret"].max() > 20 * rows["regret"].min()
-    regret = rows["regret"].clip(lower=floor if is_logarithmic else None)
-    _scatter(ax, regret, rows["probability"], rows["verdict"])
-    if np.isfinite(threshold):
-        ax.axvline(threshold, **_canvas.THRESHOLD_STYLE)
-    if is_logarithmic:
-        _canvas.logarithmic_x(ax)
-    ax.set_ylim(1 / n_classes - 0.02, 1.02)
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.set(xlabel=_REGRET_LABEL, ylabel="Probability of the prediction")
-    _legend_above(ax)
-
-
-@_picture
-def observed_against_predicted(ax: Axes, left_out: Any, y: FloatArray, target: Any) -> None:
+@picture
+def recorded_against_predicted(ax: Axes, record: Evaluation) -> None:
+    said, y = record.assessment, record.y
     shown = np.random.default_rng(0).permutation(len(y))[:MOST_PLOTTED_ROWS]
-    _scatter(ax, left_out.prediction[shown], y[shown], left_out.verdict[shown])
+    if getattr(said, "verdict", None) is None:
+        ax.scatter(said.prediction[shown], y[shown], s=12, alpha=0.6, linewidth=0)
+    else:
+        scatter_by_verdict(ax, said.prediction[shown], y[shown], said.verdict[shown])
     ends = [y.min(), y.max()]
     _canvas.reference_line(ax, ends, ends, "Exactly right")
-    name = "value" if target is None else _canvas.literal(target, longest=26)
-    ax.set(xlabel=f"Predicted {name}", ylabel=f"Recorded {name}")
-    _legend_above(ax)
+    ax.set(xlabel="Predicted", ylabel="Recorded")
+    legend_above(ax)
 
 
-@_picture
-def intervals(ax: Axes, rows: pd.DataFrame, target: Any) -> None:
+@picture
+def probability_against_evidence(ax: Axes, rows: pd.DataFrame) -> None:
+    scatter_by_verdict(
+        ax, _canvas.shown_evidence(rows["evidence"]), rows["probability"], rows["verdict"]
+    )
+    _canvas.evidence_axis(ax, "x")
+    ax.set_ylim(min(rows["probability"].min(), 0.5) - 0.02, 1.02)
+    ax.yaxis.set_major_formatter(_canvas.as_percent)
+    ax.set(xlabel=_EVIDENCE_LABEL, ylabel="Probability of the prediction")
+    legend_above(ax)
+
+
+@picture
+def evidence(ax: Axes, training: FloatArray, new: Any = None) -> None:
+    """Histograms of the training rows' evidence when left out, and of that of any new rows."""
+    parts = [_canvas.shown_evidence(part) for part in (training, new) if part is not None]
+    both = np.concatenate(parts)
+    n_bins = int(np.clip(1.5 * np.sqrt(min(map(len, parts))), 10, 30))
+    edges = np.geomspace(np.nanmin(both) / 1.1, np.nanmax(both) * 1.1, n_bins + 1)
+    styles: list[dict[str, Any]] = [
+        {"label": "Training rows", "fill": True, "color": _canvas.GREY},
+        {"label": "New rows", "color": _canvas.BLUE, "linewidth": 2},
+    ]
+    for part, style in zip(parts, styles, strict=False):
+        ax.stairs(np.histogram(part, edges)[0] / len(part), edges, **style)
+    _canvas.evidence_axis(ax, "x")
+    ax.locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])
+    ax.yaxis.set_major_formatter(_canvas.as_percent)
+    ax.set(xlabel=_EVIDENCE_LABEL, ylabel="Share of rows")
+    if new is not None:
+        legend_above(ax)
+
+
+@picture
+def intervals(ax: Axes, rows: pd.DataFrame) -> None:
     """The rows in order of their predictions, each with its interval."""
     ordered = rows.sort_values("prediction", kind="stable")
     picked = np.linspace(0, len(rows) - 1, min(len(rows), MOST_INTERVALS)).round().astype(int)
@@ -145,69 +132,57 @@ def intervals(ax: Axes, rows: pd.DataFrame, target: Any) -> None:
     reach = np.ptp(usual) or abs(usual[0]) or 1.0
     low = max(every.min(), usual.min() - reach) - 0.05 * reach
     high = min(every.max(), usual.max() + reach) + 0.05 * reach
-    colours = [_MARKS[verdict][1] for verdict in shown["verdict"]]
+    colours = [MARKS[verdict][1] for verdict in shown["verdict"]]
     lower, upper = ends.clip(low, high).T
     ax.vlines(places, lower, upper, colors=colours, alpha=0.4, linewidth=1.2)
-    _scatter(ax, places, shown["prediction"].clip(low, high), shown["verdict"], size=14)
-    name = "value" if target is None else _canvas.literal(target, longest=26)
-    ax.set(xlabel="Rows, in order of prediction", ylabel=f"Predicted {name}", xticks=[])
+    scatter_by_verdict(ax, places, shown["prediction"].clip(low, high), shown["verdict"], size=14)
+    ax.set(xlabel="Rows, in order of prediction", ylabel="Prediction", xticks=[])
     ax.set(xlim=(-1 - len(places) / 50, len(places) * 1.02), ylim=(low, high))
-    _legend_above(ax)
+    legend_above(ax)
 
 
-@_picture
-def coverage(ax: Axes, table: pd.DataFrame, confidence_level: float, names: list[Any]) -> None:
-    """How often each group's set or interval held the truth. The last row is the total."""
-    groups = np.sort(np.argsort(table["coverage"].to_numpy()[:-1], kind="stable")[:MOST_GROUPS])
-    shown = np.append(groups, len(table) - 1)
-    series = {"coverage": "Overall sets", "per_class_coverage": "Per-class sets"}
-    columns = [column for column in series if column in table]
-    counts = table["rows"].to_numpy()[shown]
-    lowest = confidence_level
-    for place, column in enumerate(columns):
-        shares = table[column].to_numpy(dtype=np.float64)[shown]
-        low, high = share_interval(shares * counts, counts)
-        lowest = min(lowest, low.min())
-        heights = np.arange(len(shown)) + 0.26 * (place - (len(columns) - 1) / 2)
-        style: dict[str, Any] = {
-            "fmt": "os"[place],
-            "markersize": 5,
-            "elinewidth": 0.9,
-            "clip_on": False,
-        }
-        label = series[column] if len(columns) > 1 else "Intervals"
-        ax.errorbar(shares, heights, xerr=[shares - low, high - shares], label=label, **style)
-    ax.axvline(confidence_level, label="Aim", **_canvas.REFERENCE_STYLE)
-    ax.set_yticks(range(len(shown)), [_canvas.literal(names[row], longest=18) for row in shown])
-    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel="Share that held the truth")
-    ax.set_xlim(np.clip(lowest - 0.05, 0, 0.5), 1.01)
-    ax.locator_params(axis="x", nbins=6, steps=[1, 2, 10])
-    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    _legend_above(ax)
+@picture
+def learning_curve(ax: Axes, curve: pd.DataFrame, guess_loss: float, metric: str) -> None:
+    reach = np.abs([curve["lower"] - curve["loss"], curve["upper"] - curve["loss"]])
+    ax.errorbar(curve["rows"], curve["loss"], reach, marker="o", elinewidth=0.9, label="This model")
+    most = 1.1 * curve["rows"].max()
+    _canvas.reference_line(ax, [0, most], [guess_loss] * 2, "Ignoring the columns")
+    ax.set_xticks(curve["rows"], [f"{rows:,}" for rows in curve["rows"]])
+    ax.set(xlim=(0, most), xlabel="Training rows", ylabel=MEASURES[metric].name)
+    ax.set_ylim(bottom=0)
+    legend_above(ax)
 
 
-def _scatter(ax: Axes, x: Any, y: Any, verdicts: Any, *, size: float | None = None) -> None:
-    many = len(verdicts) > 400
-    for verdict, (name, colour, marker) in _MARKS.items():
-        if (chosen := np.asarray(verdicts) == verdict).any():
-            ax.scatter(
-                np.asarray(x)[chosen],
-                np.asarray(y)[chosen],
-                s=(size or (7 if many else 22)) * (1.8 if marker == "^" else 1),
-                color=colour,
-                marker=marker,
-                alpha=0.55 if many else 0.85,
-                linewidth=0,
-                label=name,
-                rasterized=many,
-                clip_on=False,
-            )
+@picture
+def effect(ax: Axes, values: FloatArray, parts: FloatArray, kind: str, in_log_odds: bool) -> None:
+    """Each row's part against its value in the column. Dates and durations are in days."""
+    ax.axhline(0, **_canvas.REFERENCE_STYLE)
+    x = np.round(values * 86400).astype("datetime64[s]") if kind == "date" else values
+    ax.scatter(x, parts, s=16, alpha=0.6, linewidth=0)
+    if kind == "date":
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7, minticks=3))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    elif values.min() > 0 and values.max() > 50 * values.min() and _is_skewed(values):
+        _canvas.logarithmic_x(ax)
+    else:
+        ax.locator_params(axis="x", nbins=6)
+    ax.set_xlabel({"date": "Date", "duration": "Days"}.get(kind, "Value"))
+    ax.set_ylabel("Effect on the odds" if in_log_odds else "Effect on the prediction")
+    if in_log_odds:
+        low, high = ax.get_ylim()
+        # Round factors, of which few enough fit.
+        for base in (1.1, 1.2, 1.5, 2, 3, 10, 100, 1e6):
+            if (high - low) / (step := np.log(base)) < 7:
+                break
+        ticks = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)
+        ax.set_yticks(ticks, map(wording.factor, ticks))
 
 
-def _legend_above(ax: Axes) -> None:
-    legend = ax.figure.legend(
-        loc="outside upper center", ncols=4, frameon=False, fontsize="small", handletextpad=0.5
-    )
-    for handle in legend.legend_handles:
-        if isinstance(handle, PathCollection):
-            handle.set(sizes=[30], alpha=1)
+def _is_skewed(values: FloatArray) -> bool:
+    return bool(np.median(values) < 0.15 * values.max())
+
+
+def _percentages(ax: Axes) -> None:
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10])
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(_canvas.as_percent)

@@ -1,102 +1,50 @@
-"""How a model did on its own training rows, each predicted from the others."""
+"""How a fitted table estimator did on its own training rows, each left out."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+import warnings
+from typing import Any
 
 import numpy as np
 
-from pnml._core.arrays import LabelArray
-from pnml._core.assessment import label_positions
-from pnml._report import pictures
+from pnml._checks import skill
+from pnml._checks.answers import answers_of, positive_class, regions_of
+from pnml._checks.evaluation import Evaluation
+from pnml._tables.joining import joined
+from pnml._validation.intervals import Sample
 
 
-class ClassRecord(NamedTuple):
-    """How many rows have a label, how many were given it, and how many both."""
+def training_record(estimator: Any, target: Any) -> Evaluation:
+    """From ``assess_loo``, which is cheap because it keeps the tuning of the whole table."""
+    table = estimator._fitted()
+    holdout, training = table.design.holdout, table.training
+    with warnings.catch_warnings(action="ignore"):  # fitting has given the same ones
+        left_out = estimator.assess_loo()
+    rows = np.flatnonzero(holdout.validated) if holdout.validated.any() else np.arange(len(table.y))
+    left_out, y = joined([left_out], rows), table.y[rows]
 
-    label: Any
-    recorded: int
-    predicted: int
-    right: int
+    positive: tuple[int | None, float] = None, 0.5
+    if training.classes is not None:
+        totals = np.bincount(training.targets, training.counts)
+        positive = positive_class(training.classes, table.decision(estimator._request()), totals)
+    answers = answers_of(left_out, y, regions_of(left_out), positive)
+    sample = Sample(np.ones(len(rows)), holdout.take(rows).groups)
+    return Evaluation(
+        target=target,
+        assessment=left_out,
+        y=y,
+        answers=answers,
+        sample=sample,
+        guess_losses=skill.constant_losses(answers, sample),
+        confidence_level=estimator.confidence_level,
+        group=table.design.group,
+    )
 
 
-@dataclass(frozen=True, eq=False)
-class TrackRecord:
-    """`left_out` is a table estimator's ``assess_loo``, and `y` the targets of its rows."""
-
-    left_out: Any
-    y: LabelArray
-    target: Any
-
-    @property
-    def is_regression(self) -> bool:
-        return not hasattr(self.left_out, "classes")
-
-    @property
-    def n_rows(self) -> int:
-        return len(self.y)
-
-    @property
-    def accuracy(self) -> float:
-        return float(np.mean(self.left_out.prediction == self.y))
-
-    @property
-    def commonest(self) -> ClassRecord:
-        return max(self.by_class, key=lambda each: each.recorded)
-
-    def right_among(self, verdict: str) -> tuple[int, int]:
-        """How many rows with this verdict were right or within their interval, and of how many."""
-        said, y = self.left_out, self.y
-        is_right = (
-            (said.lower <= y) & (y <= said.upper) if self.is_regression else said.prediction == y
-        )
-        chosen = said.verdict == verdict
-        return int(is_right[chosen].sum()), int(chosen.sum())
-
-    @cached_property
-    def by_class(self) -> list[ClassRecord]:
-        """Accuracy alone would hide a rare class that is never predicted."""
-        classes = self.left_out.classes
-        truth, said = label_positions(self.y, classes), self.left_out.log_proba.argmax(axis=1)
-        counts = (
-            np.bincount(codes, minlength=len(classes)).tolist()
-            for codes in (truth, said, truth[truth == said])
-        )
-        return [ClassRecord(*row) for row in zip(classes, *counts, strict=True)]
-
-    @property
-    def seldom_found(self) -> list[ClassRecord]:
-        """The classes of which most rows were predicted as something else, the worst first."""
-        missed = [each for each in self.by_class if 2 * each.right < each.recorded]
-        return sorted(missed, key=lambda each: each.right / each.recorded)
-
-    @cached_property
-    def error(self) -> float:
-        """The root mean squared error."""
-        return float(np.sqrt(np.mean((self.left_out.prediction - self.y) ** 2)))
-
-    @property
-    def error_of_mean(self) -> float:
-        """The same for always answering the mean of the other rows."""
-        return float(np.std(self.y)) * self.n_rows / max(self.n_rows - 1, 1)
-
-    @property
-    def is_no_better_than_guessing(self) -> bool:
-        """Whether the columns add nothing, by the measure that the model is tuned for."""
-        if self.is_regression:
-            return self.error >= 0.99 * self.error_of_mean
-        shares = np.array([each.recorded for each in self.by_class]) / self.n_rows
-        return bool(self.left_out.log_loss(self.y).mean() >= -0.99 * shares @ np.log(shares))
-
-    def agreement_picture(self) -> str:
-        """Predictions against what was recorded."""
-        if self.is_regression:
-            return pictures.observed_against_predicted(self.left_out, self.y, self.target)
-        # Of two outcomes, the rarer is usually the one that the reader cares about.
-        rarer = min(reversed(self.by_class), key=lambda each: each.recorded).label
-        return pictures.reliability(
-            self.left_out, self.y, rarer if len(self.by_class) == 2 else None
-        )
-
-    def abstention_picture(self) -> str:
-        return pictures.abstention(self.left_out, self.y)
+def right_among(record: Evaluation, verdict: str) -> tuple[int, int]:
+    """How many rows with this verdict were right or within their interval, and of how many."""
+    said, y = record.assessment, record.y
+    if record.task == "regression":
+        is_right = (said.lower <= y) & (y <= said.upper)
+    else:
+        is_right = said.prediction == y
+    chosen = said.verdict == verdict
+    return int(is_right[chosen].sum()), int(chosen.sum())

@@ -2,7 +2,10 @@
 
 import math
 
+from pnml._checks.wording import percent, written
 from pnml._files.words import counted
+
+_NOTHING = "\N{EN DASH}"
 
 
 def count(number: int, noun: str = "") -> str:
@@ -10,24 +13,43 @@ def count(number: int, noun: str = "") -> str:
     return counted(number, noun) if noun else f"{number:,}"
 
 
-def percent(share: float) -> str:
-    """A whole percentage that never rounds to never or to always."""
-    if math.isnan(share):
-        return "\N{EN DASH}"
-    if 0 < share < 0.005 or 0.995 <= share < 1:
-        return "<1%" if share < 0.5 else ">99%"
-    return f"{share:.0%}"
+def share(value: float) -> str:
+    return _NOTHING if math.isnan(value) else percent(value)
 
 
-def level(share: float) -> str:
-    """A percentage that the user chose, such as "97.5%"."""
-    return f"{100 * share:.10g}%"
+def probability(value: float) -> str:
+    """A model's probability, which only rounding makes certain."""
+    return share(min(max(value, 0.001), 0.999))
+
+
+def measure(value: float, metric: str) -> str:
+    """A measure with the digits that it has in the findings."""
+    return _NOTHING if math.isnan(value) else written(metric, value)
+
+
+def rows_of_evidence(rows: float) -> str:
+    """To two digits, which is all that evidence can claim."""
+    if math.isnan(rows):
+        return _NOTHING
+    return "<1" if rows < 1 else ">1,000,000" if rows > 1e6 else f"{float(f'{rows:.2g}'):,.0f}"
+
+
+def factor(log_odds: float) -> str:
+    """What a part in log-odds does to the odds, such as "x3" or "/2.5" with the proper signs."""
+    size = math.exp(min(abs(log_odds), 30))
+    sign = "\N{DIVISION SIGN}" if log_odds < 0 and size >= 1.05 else "\N{MULTIPLICATION SIGN}"
+    return f"{sign}{float(f'{size:.2g}'):,g}"
+
+
+def exact(*values: float) -> str:
+    """Numbers for a script to sort by and to write out, apart by spaces."""
+    return " ".join(f"{value:.12g}" for value in values)
 
 
 def quantity(value: float, scale: float | None = None) -> str:
     """`value` to the third digit of `scale`, its uncertainty; by default to its own third digit."""
     if not math.isfinite(value):
-        return {math.inf: "∞", -math.inf: "-∞"}.get(value, "\N{EN DASH}")
+        return {math.inf: "∞", -math.inf: "-∞"}.get(value, _NOTHING)
     if scale is None or not 0 < scale < math.inf:
         scale = abs(value) / (1 if scale is None else 1e3) or 100.0
     decimals = 2 - math.floor(math.log10(scale))
