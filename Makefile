@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test docs benchmarks chromium
+.PHONY: demo test floors docs benchmarks chromium
 
 demo: .venv/installed
 	$(BIN)/pnml demo
@@ -14,6 +14,16 @@ test: .venv/installed-test chromium
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n auto
+
+# The commands and Dask, with each direct dependency at the lowest version that is declared.
+# Old releases use what newer ones have deprecated, so those warnings are no errors here.
+floors: | $(BIN)/python
+	$(INSTALL) uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-floors
+	$(BIN)/uv pip install --quiet --python .venv-floors --resolution lowest-direct --editable '.[dask]'
+	$(BIN)/uv pip install --quiet --python .venv-floors hypothesis polars pytest
+	NUMBA_CACHE_DIR=.venv-floors/numba .venv-floors/bin/pytest -W ignore::DeprecationWarning \
+		tests/_cli tests/_files/tables tests/_files/test_format_1.py tests/_learners/test_distributed.py
 
 # Any warning, such as a broken link or docstring, fails the build.
 docs: .venv/installed-docs

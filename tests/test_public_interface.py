@@ -13,7 +13,7 @@ import pytest
 import pnml
 from tests.interface import public_names
 
-HEAVY = {"dask", "distributed", "frictionless", "matplotlib", "torch", "typer"}
+HEAVY = {"dask", "distributed", "matplotlib", "torch", "typer"}
 SOURCES = Path(pnml.__file__).parent.parent
 WITH_EXAMPLES = [
     ".".join(path.relative_to(SOURCES).with_suffix("").parts).removesuffix(".__init__")

@@ -35,7 +35,7 @@ def read_labelled(
     ids = tuple(name for key, name in extra.items() if key not in used | {fold(target)})
     schema = replace(schema, columns=(*schema.columns, answers), target=target, ids=ids)
     with read_new(source, schema) as new:
-        blocks = list(new.blocks)
+        blocks = new.held()
 
     table = pd.concat(block.features for block in blocks)
     y = _answers(source, table.pop(target), labels, classes)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
+from pnml._core.progress import listening
 from pnml._files.words import escaped
 
 _console = Console(stderr=True, soft_wrap=True)
@@ -62,7 +63,7 @@ def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], N
     )
     with bars.Progress(
         bars.SpinnerColumn(),
-        bars.TextColumn(doing),
+        bars.TextColumn("{task.description}", markup=False),
         *counts,
         console=_console,
         transient=True,
@@ -75,4 +76,5 @@ def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], N
         def advance(steps: int) -> None:
             bar.update(task, advance=steps, done=f"{bar.tasks[0].completed + steps:,.0f} rows")
 
-        yield advance
+        with listening(lambda step: bar.update(task, description=f"{doing}: {step}")):
+            yield advance

@@ -31,11 +31,7 @@ def rank_file(
     if not model.gives_verdicts:
         raise ValueError(f"{train}: ranking needs a model from 'pnml fit'.")
     with read_new(source, model.schema, ids=reading.ids or ()) as pool:
-        blocks, length = [], 0
-        for block in pool.blocks:
-            blocks.append(block)
-            length += len(block.features)
-            source.check_size(pool.length or length, block.features.shape[1])
+        blocks = pool.held()
     model.finish()
     with messages.progress("Ranking"):
         features = as_fitted(model, pd.concat(block.features for block in blocks))

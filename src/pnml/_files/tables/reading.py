@@ -40,8 +40,18 @@ class Training(TypedRows):
 
 @dataclass(frozen=True, kw_only=True)
 class NewRows:
+    source: Source
     blocks: Iterator[TypedRows]
     length: int | None  # known in advance only for Parquet
+
+    def held(self) -> list[TypedRows]:
+        """All the blocks at once, if they are few enough to be held in memory."""
+        blocks, length = [], 0
+        for block in self.blocks:
+            blocks.append(block)
+            length += len(block.features)
+            self.source.check_size(self.length or length, block.features.shape[1])
+        return blocks
 
 
 @dataclass(frozen=True)
@@ -147,7 +157,7 @@ def read_new(source: Source, schema: Schema, *, ids: Sequence[str] = ()) -> Iter
                 source.note(f"no row has a value for {listing(empty.index[empty])}.")
 
         rest = blocks()
-        yield NewRows(blocks=chain([next(rest)], rest), length=table.length)
+        yield NewRows(source=source, blocks=chain([next(rest)], rest), length=table.length)
 
 
 def plan_new(source: Source, schema: Schema, header: Sequence[str], ids: Sequence[str]) -> Plan:
