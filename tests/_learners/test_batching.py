@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context, get_config
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
-from pnml import Assessment, PNMLClassifier
+from pnml import Assessment, PNMLClassifier, PNMLRegressor
 from pnml.models import Genie, Model, Refits
 
 ROWS = np.arange(1.0, 201)[:, None]
@@ -163,3 +164,42 @@ def test_a_table_of_the_wrong_shape_is_not_broadcast():
     classifier._genie.refit = lambda X, train_weight: Refits(np.zeros((1, 2)))
     with pytest.raises(ValueError, match=r"table of shape \(1, 2\)"):
         classifier.assess(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (lambda shape: Refits(np.full(shape, 0.6)), "0.6 in log_genie.*return their logarithms"),
+        (lambda shape: Refits(np.full(shape, np.nan)), "nan in log_genie"),
+        (lambda shape: np.zeros(shape), "must return Refits"),
+        (lambda shape: Refits(np.zeros(shape).tolist()), "NumPy array of numbers"),
+        (lambda shape: Refits(np.zeros(shape), np.ones(shape[0], bool)), "for converged"),
+    ],
+)
+@pytest.mark.parametrize("call", ["assess", "assess_loo"])
+def test_a_genie_that_returns_no_log_probabilities_is_refused(answer, message, call):
+    class Careless(Model, Genie):
+        def make_genie(self, training):
+            return self
+
+        def refit(self, X, train_weight):
+            return answer((len(X), 2))
+
+    X = np.arange(4.0)[:, None]
+    classifier = PNMLClassifier(Careless()).fit(X, [0, 1, 0, 1])
+    with pytest.raises((ValueError, TypeError), match=message):
+        classifier.assess(X) if call == "assess" else classifier.assess_loo()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_joblibs_multiprocessing_backend_gives_the_same_answers():
+    X, y = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 2
+    classifier, regressor = PNMLClassifier(n_jobs=2).fit(X, y), PNMLRegressor(n_jobs=2).fit(X, y)
+
+    def answers():
+        of_classes = classifier.assess(X).proba, classifier.assess_loo().proba
+        return np.c_[*of_classes, classifier.predict_set(X), regressor.predict_interval(X)]
+
+    expected = answers()
+    with parallel_config("multiprocessing"):
+        np.testing.assert_allclose(answers(), expected, atol=1e-6)

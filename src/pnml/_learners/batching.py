@@ -22,6 +22,9 @@ from pnml.models._base import Genie
 
 Result = TypeVar("Result")
 
+# How far above 0 rounding may leave a log-probability, even in single precision.
+_ROUNDING = 1e-5
+
 
 def map_slices(
     work: Callable[[Rows], Result],
@@ -49,14 +52,16 @@ def map_slices(
     with ExitStack() as stack:
         if workers == 1:
             results = (work(take(rows, part)) for part in slices)
-        elif isinstance(get_active_backend(prefer=genie._workers)[0], ThreadingBackend):
+        elif isinstance(backend := get_active_backend(prefer=genie._workers)[0], ThreadingBackend):
             # joblib polls its threads every 10 ms, which is longer than many calls take.
             stack.enter_context(one_blas_thread())
             pool = ThreadPoolExecutor(workers, initializer=partial(set_config, **get_config()))
             stack.callback(pool.shutdown, cancel_futures=True)
             results = pool.map(lambda part: work(take(rows, part)), slices)
         else:
-            parallel = Parallel(n_jobs=n_jobs, prefer=genie._workers, return_as="generator")
+            streams = getattr(backend, "supports_return_generator", False)
+            return_as = "generator" if streams else "list"
+            parallel = Parallel(n_jobs=n_jobs, prefer=genie._workers, return_as=return_as)
             results = parallel(delayed(work)(take(rows, part)) for part in slices)
         advance = stack.enter_context(_progress_bar(n_rows)) if progress else None
         for part, result in zip(slices, results, strict=True):
@@ -72,12 +77,7 @@ def gather_refits(
     kind = Refits
     values: dict[str, Any] = {"converged": np.ones(shape, dtype=bool)}
     for rows, refits in parts:
-        kind = type(refits)
-        if refits.log_genie.shape != (len(values["converged"][rows]), *shape[1:]):
-            raise ValueError(
-                f"The genie returned a table of shape {refits.log_genie.shape}; it needs a row "
-                f"for each row it was given, and {shape[1]} columns."
-            )
+        kind = type(checked_refits(refits, (len(values["converged"][rows]), *shape[1:])))
         for field in fields(refits):
             value = getattr(refits, field.name)
             if not isinstance(value, np.ndarray):
@@ -87,6 +87,34 @@ def gather_refits(
                 values[field.name] = np.empty((shape[0], *value.shape[1:]), dtype=value.dtype)
             values[field.name][rows] = value
     return kind(**values)
+
+
+def checked_refits(refits: Any, shape: tuple[int, ...]) -> Refits:
+    """What a genie returned, if it can be a table of log-probabilities. Anyone may write one."""
+    if not isinstance(refits, Refits):
+        raise TypeError(f"A genie must return Refits(log_genie), not a {type(refits).__name__}.")
+    log_genie = checked_table(refits.log_genie, "log_genie", "f", shape)
+    if not (largest := log_genie.max()) <= _ROUNDING:
+        raise ValueError(
+            f"The genie returned {largest:g} in log_genie, which must hold log-probabilities: at "
+            "most 0, and no NaN. If these are probabilities, return their logarithms."
+        )
+    if refits.converged is not None:
+        checked_table(refits.converged, "converged", "b", shape)
+    return refits
+
+
+def checked_table(table: Any, name: str, kind: str, shape: tuple[int, ...]) -> Any:
+    """`table`, if it is an array of this shape and of NumPy's `kind` of type."""
+    if np.shape(table) != shape:
+        raise ValueError(
+            f"The genie returned a table of shape {np.shape(table)} for {name}; it needs a row for "
+            f"each row it was given, and {shape[1]} columns."
+        )
+    if not isinstance(table, np.ndarray) or table.dtype.kind not in kind + "iu":
+        wanted = "bools" if kind == "b" else "numbers"
+        raise TypeError(f"The genie's {name} must be a NumPy array of {wanted}.")
+    return table
 
 
 def take_refits(refits: Refits, rows: IntArray) -> Refits:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -20,7 +19,7 @@ from pnml._core.rows import distinct_rows, take
 from pnml._learners import diagnostics, inputs
 from pnml._learners.alignment import warn_if_misaligned
 from pnml._learners.assessing import AssessingClassifier
-from pnml._learners.batching import gather_refits, map_slices, take_refits
+from pnml._learners.batching import checked_table, gather_refits, map_slices, take_refits
 from pnml._learners.fitting import all_or_nothing
 from pnml._learners.left_out import LeftOut
 from pnml.models._base import Genie, Model, TrainingSet
@@ -125,14 +124,20 @@ class PNMLClassifier(AssessingClassifier):
         """Probabilities, genie and regret for each row, from one round of refits."""
         return self._reported(self._refits(self._validated(X)), index_of(X))
 
-    def assess_loo(self) -> Assessment:
+    def assess_loo(self, *, groups: ArrayLike | None = None) -> Assessment:
         """The same as `assess` for each row that `fit` was given, from all the others.
 
         A row is left out with all of its weight. The mean regret is eq. 14 of Fogel and Feder.
         For an exact fit that is also their eq. 5, or a bound on it where several fits tie.
+
+        Parameters
+        ----------
+        groups : array of shape (rows,), optional
+            A group for each of those rows, such as its patient. A row is then assessed from the
+            other groups only. That costs up to one fit for each group of several rows.
         """
         self._check_fitted()
-        return self._reported(self._left_out_refits(), self._index)
+        return self._reported(self._left_out_refits(groups), self._index)
 
     def suspect_labels(self) -> pd.DataFrame:
         """Rank the training rows, the most probably mislabelled first.
@@ -188,11 +193,25 @@ class PNMLClassifier(AssessingClassifier):
                     f"{self._model!r} gives no prediction sets: the coverage guarantee needs "
                     "refits that treat the new row like any training row, as Logistic's do."
                 )
-            sets[part] = mask
+            sets[part] = checked_table(mask, "conformal_set", "b", sets[part].shape)
         diagnostics.warn_if_too_few_rows(self._training, significance, per_class)
         if 2 * np.count_nonzero(sets.all(axis=1)) >= len(sets):
             diagnostics.warn_if_memorising(self._left_out)
         return sets if copies is None else sets[copies]
+
+    @property
+    def coef_(self) -> FloatArray:
+        """The plain fit's weights in the columns' own units, for `Logistic` and `GLM`.
+
+        As in scikit-learn, the shape is (1, features) for two classes, and otherwise
+        (classes, features). A `GLM` has a line for each logit.
+        """
+        return self._coefficients()[0]
+
+    @property
+    def intercept_(self) -> FloatArray:
+        """The plain fit's intercepts, one for each line of `coef_`."""
+        return self._coefficients()[1]
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. ``model__C`` and its like reach the default model too."""
@@ -285,21 +304,17 @@ class PNMLClassifier(AssessingClassifier):
         refits = gather_refits(parts, (rows.shape[0], len(self.classes_)))
         return refits if copies is None else take_refits(refits, copies)
 
-    def _left_out_refits(self) -> Refits:
+    def _left_out_refits(self, groups: ArrayLike | None = None) -> Refits:
         X, _, weights = self._given
-        present, absent = np.flatnonzero(weights), np.flatnonzero(weights == 0)
-        slices = map_slices(
-            partial(self._left_out.refit, train_weight=self._train_weight()),
-            np.arange(len(present)),
-            self._genie,
-            n_jobs=self.n_jobs,
-            progress=self.progress,
-            longest=None if self._left_out.has_short_cut else 16,
-        )
-        parts = ((present[part], refits) for part, refits in slices)
-        # A row of weight zero is left out already.
-        others = [(absent, self._refits(take(X, absent)))] if absent.size else []
-        return gather_refits(chain(parts, others), (len(weights), len(self.classes_)))
+        batching = {"n_jobs": self.n_jobs, "progress": self.progress}
+        return self._left_out.table(X, weights, groups, self._train_weight(), **batching)
+
+    def _coefficients(self) -> tuple[FloatArray, FloatArray]:
+        self._check_fitted()
+        if not hasattr(self._genie, "coefficients"):
+            raise AttributeError(f"{self._model!r} is not linear, so it has no coefficients.")
+        found: tuple[FloatArray, FloatArray] = self._genie.coefficients()
+        return found
 
     def _reported(self, refits: Refits, index: Any) -> Assessment:
         train_weight = self._train_weight() if self._model._has_evidence() else None

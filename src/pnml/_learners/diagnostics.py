@@ -18,8 +18,8 @@ from pnml.models._base import TrainingSet
 _PACKAGE = str(Path(__file__).parents[1])
 
 
-def warn_if_unconverged(assessment: Assessment) -> None:
-    """Warn once for all the refits that stopped short."""
+def warn_if_unconverged(assessment: Any) -> None:
+    """Warn once for all the refits that `assessment.converged` marks as stopped short."""
     if assessment.converged.all():
         return
     rows = np.flatnonzero(~assessment.converged.all(axis=1))

@@ -6,7 +6,6 @@ that it calls stay in one file.
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial, wraps
 from typing import Any, TypeVar, cast
 
@@ -33,10 +32,12 @@ def kernel(function: Function, fastmath: Any = False) -> Function:
         try:
             result = compiled(*arguments)
         except Exception:  # a damaged cache file can raise anything, and a full disk OSError
-            with suppress(OSError):
-                jit(cache=True).recompile()  # empties the cache, so that the next run refills it
-            compiled = jit()
-            result = compiled(*arguments)
+            try:
+                compiled.recompile()  # empties the cache
+                result = compiled(*arguments)
+            except OSError:
+                compiled = jit()
+                result = compiled(*arguments)
         if is_new and compiled.stats.cache_misses:
             _announce()
         is_new = False

@@ -11,5 +11,6 @@ from ._linear import Linear as Linear
 from ._logistic import Logistic as Logistic
 from ._logistic_region import LogisticRegion as LogisticRegion
 from ._multinomial import Multinomial as Multinomial
+from ._poisson import Poisson as Poisson
 from ._submodel import Submodel as Submodel
 from ._threshold import Threshold as Threshold

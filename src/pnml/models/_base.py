@@ -54,17 +54,24 @@ class Genie(ABC):
         """
 
     def refit_left_out(self, rows: IntArray, train_weight: float) -> Refits | None:
-        """`refit` for the training rows at these positions, each given the others.
+        """`refit` for the training rows at the positions `rows`, each given the others.
 
-        None means that there is no faster way than making a new genie for each row.
+        Override this to make ``assess_loo`` and ``suspect_labels`` fast. A row is left out with
+        all of its weight. None, the default, has them make a new genie for each row.
         """
         return None
 
     def conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray | None:
         """Which labels have a full conformal p-value above `significance`, at train_weight 1.
 
-        None means that this model's refits carry no coverage guarantee.
+        Override this to give the model ``predict_set``. The result has shape (rows, classes). With
+        `per_class`, a label is compared only with the training rows that have it. None, the
+        default, means that this model's refits carry no coverage guarantee.
         """
+        return None
+
+    def _without(self, rows: IntArray) -> "Genie | None":
+        """The genie of all but these training rows, if there is a faster way than a new one."""
         return None
 
     def _memorises(self) -> bool | None:
@@ -80,7 +87,13 @@ class Genie(ABC):
 
 
 class Model(BaseEstimator, ABC):  # type: ignore[misc]
-    """A hypothesis class. It holds hyperparameters only, so that a search can vary them."""
+    """A hypothesis class. It holds hyperparameters only, so that a search can vary them.
+
+    Attributes
+    ----------
+    accepts_sparse : bool
+        Set it to True in a subclass whose genie takes SciPy's CSR matrices as rows.
+    """
 
     accepts_sparse: ClassVar[bool] = False
     # Whether rows reach the genie as the user gave them, and not as finite floats.

@@ -118,8 +118,8 @@ class GLMGenie(Genie):
             table -= table.mean(axis=0)
         return table[:, :-1], table[:, -1]
 
-    def _refit_group(self, rows: IntArray, train_weight: float) -> Refits:
-        return self.solver.refit_group(rows, rows, train_weight)
+    def _without(self, rows: IntArray) -> "GLMGenie":
+        return GLMGenie(self.solver.without(rows))
 
     def _rows_per_slice(self, memory: int) -> int:
         return self.solver.rows_per_slice(memory)

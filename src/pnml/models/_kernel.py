@@ -9,13 +9,13 @@ from scipy import linalg
 from pnml._core.arrays import FloatArray
 from pnml._solvers.ridge.spectrum import Contrasts, Spectrum, TrainingFit, centred
 from pnml.models._kernel_function import KernelFunction
-from pnml.models._regression import RegressionGenie, RegressionModel, RegressionSet
+from pnml.models._regression import GaussianModel, RegressionGenie, RegressionSet
 
 # Leverage is a difference of kernel values over alpha. Below this share of them it is noise.
 _LEAST_ALPHA = 1e-12
 
 
-class Kernel(RegressionModel):
+class Kernel(GaussianModel):
     """Kernel ridge regression, for curved relationships in up to some thousands of rows.
 
     The regret of a row is ``ln(1 + h / train_weight)``, where ``alpha * h`` is the posterior
@@ -86,7 +86,7 @@ class KernelGenie(RegressionGenie):
         alphas: FloatArray | None,
         fit_intercept: bool,
     ) -> None:
-        self._X, y, weights = training
+        self._X, y, weights = training.X, training.y, training.weights
         self._kernel, self.width = kernel, max(self._X.shape)
         self._weights, self._level = weights, 0.0
         if fit_intercept:

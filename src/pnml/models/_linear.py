@@ -7,14 +7,14 @@ from scipy import linalg
 
 from pnml._core.arrays import FloatArray
 from pnml._solvers.ridge.spectrum import Contrasts, Spectrum, centred
-from pnml.models._regression import RegressionGenie, RegressionModel, RegressionSet
+from pnml.models._regression import GaussianModel, RegressionGenie, RegressionSet
 
 _EPSILON = float(np.finfo(np.float64).eps)
 # Columns whose sizes differ by more than this need the slower, graded decomposition.
 _SPREAD = 1e4
 
 
-class Linear(RegressionModel):
+class Linear(GaussianModel):
     """Least squares or ridge regression, for data of any shape and rank.
 
     The regret of a row x is ``ln(1 + h / train_weight)``, where ``h = x' inv(X'X + alpha I) x``
@@ -54,7 +54,7 @@ class LinearGenie(RegressionGenie):
     def __init__(
         self, training: RegressionSet, alphas: FloatArray | None, fit_intercept: bool
     ) -> None:
-        X, y, weights = training
+        X, y, weights = training.X, training.y, training.weights
         self.width = X.shape[1]
         self._noise = _rounding_noise(X, weights)
         self._centre: FloatArray = np.zeros(self.width)

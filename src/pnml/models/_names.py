@@ -9,4 +9,4 @@ CLASSIFICATION_MODELS = (
     "Multinomial",
     "Threshold",
 )
-REGRESSION_MODELS = ("Kernel", "Linear")
+REGRESSION_MODELS = ("Kernel", "Linear", "Poisson")

@@ -1,4 +1,4 @@
-"""The interface behind the regressor: a model makes a genie, and a genie refits in closed form."""
+"""The interface behind the regressor: a model makes a genie, and a genie refits."""
 
 from abc import ABC, abstractmethod
 from numbers import Real
@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from pnml._core.arrays import FloatArray
+from pnml._core.arrays import FloatArray, LabelArray
 from pnml._solvers.ridge.spectrum import TrainingFit
 
 
@@ -17,6 +17,13 @@ class RegressionSet(NamedTuple):
     X: FloatArray
     y: FloatArray
     weights: FloatArray
+    feature_names: LabelArray | None = None
+
+    def weighted(self) -> "RegressionSet":
+        """The rows whose weight is above zero."""
+        if (kept := self.weights > 0).all():
+            return self
+        return self._replace(X=self.X[kept], y=self.y[kept], weights=self.weights[kept])
 
 
 class RegressionGenie(ABC):
@@ -40,24 +47,29 @@ class RegressionGenie(ABC):
 
 
 class RegressionModel(BaseEstimator, ABC):  # type: ignore[misc]
-    """A class of Gaussian regression models. It holds hyperparameters only."""
+    """A hypothesis class for a numeric target. It holds hyperparameters only."""
 
     accepts_sparse: ClassVar[bool] = False
     _takes_raw_rows: ClassVar[bool] = False
 
     alpha: Any
-    sigma: float | None
-    fit_intercept: bool
 
     @abstractmethod
-    def make_genie(self, training: RegressionSet) -> RegressionGenie:
+    def make_genie(self, training: RegressionSet) -> Any:
         """Check the hyperparameters and do, once, all the work that needs no new row."""
 
     def _takes_a_vector(self) -> bool:
         return False
 
+
+class GaussianModel(RegressionModel):
+    """A model with Gaussian noise. Its genie is a `RegressionGenie`, and refits in closed form."""
+
+    sigma: float | None
+    fit_intercept: bool
+
     def _checked_alphas(self) -> FloatArray | None:
-        """The candidates for alpha, after a check of the hyperparameters that all models have."""
+        """The candidates for alpha, after a check of the hyperparameters that all of them have."""
         if self.sigma is not None and not is_positive(self.sigma):
             raise ValueError(f"sigma must be a positive number or None, not {self.sigma!r}.")
         if not isinstance(self.fit_intercept, bool | np.bool_):

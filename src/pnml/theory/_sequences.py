@@ -13,6 +13,7 @@ from scipy.special import xlogy
 from sklearn.utils import check_array
 
 from pnml._core.arrays import FloatArray, IntArray
+from pnml._learners.batching import checked_refits
 from pnml._learners.classifier import PNMLClassifier
 from pnml.models._base import Model, TrainingSet
 from pnml.models._multinomial import Multinomial
@@ -128,6 +129,7 @@ class Sequences:
     def _refit(self, model: Model, y: IntArray) -> FloatArray:
         try:
             refits = model.make_genie(self._training(y)).refit(self.X, np.inf)
+            checked_refits(refits, (len(y), self.n_classes))
         except ValueError as error:
             shown = np.array2string(y, threshold=20)
             raise ValueError(f"{model!r} could not be fitted to labels {shown}: {error}") from error

@@ -86,7 +86,8 @@ def minimise(
                 raise SeparationError
             return Minimum(parameters + step * (longest < _SHORT_STEP), step, True)
 
-        length = 1.0
+        # Where the loss is flat, a step can be absurdly long. The logits may only double.
+        length = min(1.0, (30 + np.abs(logits).max()) / longest) if longest > 30 else 1.0
         while True:
             trial = parameters + length * step, logits + length * shifts
             trial_value = objective.value(*trial)

@@ -51,7 +51,9 @@ class RowProblems(NamedTuple):
             residuals = duals + weights[:, None] * likelihood.gradient(logits, labels)
             steps = -np.linalg.solve(system + np.eye(logits.shape[1]), residuals[:, :, None])
             shifts, steps = (covariances @ steps)[:, :, 0], steps[:, :, 0]
-            sizes, lengths = np.linalg.norm(shifts, axis=1), np.ones(len(active))
+            # Where the loss is flat, a step can be absurdly long. The logits may only double.
+            sizes = np.linalg.norm(shifts, axis=1)
+            lengths = np.minimum((8 + np.linalg.norm(logits, axis=1)) / sizes, 1.0)
 
             slopes, curvatures = np.vecdot(duals, shifts), np.vecdot(steps, shifts)
             limits = weights * likelihood.loss(logits, labels)

@@ -1,7 +1,7 @@
 """The solver's face: tables of refits for new rows, for left-out rows, and for prediction sets."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,19 +52,14 @@ class Solver:
             if code < 0:
                 _fill(refits, own, self.refit_left_out(positions[own], train_weight))
                 continue
-            group = np.flatnonzero(groups == code)
-            _fill(refits, own, self.refit_group(positions[own], group, train_weight))
+            rest = self.without(np.flatnonzero(groups == code))
+            rows = self.fit.objective.features[positions[own]], rest.fit.logits[positions[own]]
+            _fill(refits, own, rest._table(*rows, np.zeros(own.sum(), bool), None, train_weight))
         return refits
 
-    def refit_group(self, positions: IntArray, group: IntArray, train_weight: float) -> Refits:
-        """`refit` for these training rows, given all but those at the positions `group`."""
-        rest = self.without(group)
-        rows = self.fit.objective.features[positions], rest.fit.logits[positions]
-        return rest._table(*rows, np.zeros(len(positions), dtype=bool), None, train_weight)
-
-    def without(self, positions: IntArray) -> "Solver":
+    def without(self, positions: IntArray) -> Self:
         """The solver of the fit in which these training rows have no weight."""
-        return Solver(self.fit.without(positions), self.tol, self.device)
+        return type(self)(self.fit.without(positions), self.tol, self.device)
 
     def conformal(
         self,
@@ -121,14 +116,16 @@ class Solver:
             return self._plain(features, logits, left_out)
         free = free | self._is_far(features, train_weight)
         if not free.any():
-            batch = self._batch(features, logits, left_out, 1 / train_weight)
-            return self._genies(batch, self.solve(batch))
+            return self._every_label(self._batch(features, logits, left_out, 1 / train_weight))
         refits = self._unrestrained(features, logits, free)
         if not free.all():
             others = features[~free], logits[~free], free[~free]
             positions = None if left_out is None else left_out[~free]
             _fill(refits, ~free, self._table(*others, positions, train_weight))
         return refits
+
+    def _every_label(self, batch: Batch) -> Refits:
+        return self._genies(batch, self.solve(batch))
 
     def _plain(self, features: Rows, logits: FloatArray, left_out: IntArray | None) -> Refits:
         """With no weight on the row, one fit serves every label."""
