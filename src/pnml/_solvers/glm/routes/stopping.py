@@ -65,7 +65,8 @@ def judge(
                 squared_dual += duals[pair, k] * covariances[pair, k, j] * duals[pair, j]
         softening, squared_dual = variance / (1 + first * first), abs(squared_dual)
         distance = norm * max(progress.safety[pair], min(math.sqrt(softening), MOST_SAFETY))
-        near = 0 <= distance <= progress.distance[pair]
+        # At a point that was cut back, the duals are not the loss's gradient, so `norm` misleads.
+        near = progress.last_norms[pair] >= 0 and 0 <= distance <= progress.distance[pair]
 
         if near and progress.tol < 1:
             # An iterate that has run away must not pass because its loss underflows.
