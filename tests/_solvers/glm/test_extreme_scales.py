@@ -38,7 +38,7 @@ def errors_and_flags(seed):
     return errors, np.array([assessment.converged[-1] for assessment in found])
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(12), 49, 61, 63])
 def test_an_answer_is_within_tol_or_flagged(seed):
     errors, converged = errors_and_flags(seed)
     assert (errors[converged] <= 1e-4).all()

@@ -38,11 +38,12 @@ class SeparationError(ValueError):
 
 
 class Minimum(NamedTuple):
-    """`next_step` is the step that Newton would take next. It shows what is still unsettled."""
+    """`next_step` is the step that Newton would take next, and `gain` what that would save."""
 
     parameters: FloatArray
     next_step: FloatArray
     converged: bool
+    gain: float = np.inf
 
 
 def minimise(
@@ -84,7 +85,7 @@ def minimise(
         if decrement < _SETTLED * scale or stalled:
             if refuse_separation and longest > _SHORT_STEP:
                 raise SeparationError
-            return Minimum(parameters + step * (longest < _SHORT_STEP), step, True)
+            return Minimum(parameters + step * (longest < _SHORT_STEP), step, True, decrement / 2)
 
         # Where the loss is flat, a step can be absurdly long. The logits may only double.
         length = min(1.0, (30 + np.abs(logits).max()) / longest) if longest > 30 else 1.0

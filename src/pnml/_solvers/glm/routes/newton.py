@@ -28,9 +28,12 @@ def settle_by_newton(fit: Fit, batch: Batch, solution: Solution) -> None:
             minimum = minimise(extended, fit.parameters)
             move = minimum.parameters - fit.parameters
             logits = batch.logits[row] + np.array([move, move + minimum.next_step]) @ features
-            # Where G is too flat for float64, the steps stop helping but still move the answer.
             wobble = np.ptp(np.exp(likelihood.log_probabilities(logits)), axis=0).max()
+        # Where G is too flat for float64, the steps stop helping but may still move the answer.
+        # Yet an objective within 2 w e^2 of its minimum has a genie within e (Pinsker).
+        is_pinned = batch.logit_tol == np.inf and 10 * minimum.gain <= weight * batch.tol**2
+        is_still = wobble <= min(batch.tol, batch.logit_tol)
         solution.logits[pair] = logits[0]
-        solution.converged[pair] = minimum.converged and wobble <= min(batch.tol, batch.logit_tol)
+        solution.converged[pair] = minimum.converged and (is_pinned or is_still)
         if solution.moves is not None:
             solution.moves[pair] = move.ravel()
