@@ -49,8 +49,8 @@ def test_the_likelihood_is_gaussian_and_its_gradient_is_right():
     columns, rng = ColumnFeatures.fit(read(X)), np.random.default_rng(1)
     features, groups = columns.of(read(X)), np.arange(30) // 3
     targets, shares = np.c_[y, y[::-1]], rng.uniform(0.2, 1, 30)
-    block = LabelledBlock(features, targets, shares, groups[:, None] == groups)
-    hyperparameters = Hyperparameters(columns, features, has_groups=True)
+    block = LabelledBlock(features, targets, shares, groups[:, None] == groups, [])
+    hyperparameters = Hyperparameters(columns, features, (), has_groups=True, least_noise=0.01)
     at = rng.normal(scale=0.5, size=hyperparameters.size)
 
     def loss(coordinates):
@@ -175,6 +175,8 @@ def test_the_state_is_plain_data_that_gives_the_same_kernel():
     def is_plain(value):
         if isinstance(value, dict):
             return all(map(is_plain, value.values()))
+        if isinstance(value, list):
+            return all(map(is_plain, value))
         return type(value) in (int, float) or value.dtype.kind in "bif"
 
     X, y = table()

@@ -25,7 +25,9 @@ def code_findings(rows: TrainingRows, target: Any) -> Iterator[Finding]:
     columns: list[tuple[Any, Kind, FloatArray]] = [
         (column.name, column.kind, cells)
         for column, cells in zip(rows.layout.numeric, rows.cells.amounts.T, strict=True)
+        if column.kind != "text"
     ]
+    n_columns = len(columns)
     if rows.classes is None:
         columns.append((target, "number", rows.targets))
     coded: list[str] = []
@@ -46,7 +48,7 @@ def code_findings(rows: TrainingRows, target: Any) -> Iterator[Finding]:
                 f"{quoted(name)} has {' or '.join(as_text(values[is_code], kind))} in "
                 f"{n_rows:,} row{'s' * (n_rows > 1)} beside {usual}"
             )
-        elif place < len(rows.layout.numeric):  # a wild target is among the suspect rows
+        elif place < n_columns:  # a wild target is among the suspect rows
             wild += _wild(name, values, kind)
     if coded:
         yield Finding(

@@ -18,7 +18,10 @@ def describe_columns(table: FittedTable, notes: dict[str, str]) -> pd.DataFrame:
     layout, encoder = table.layout, Encoder(table.training.cells)
     values, constant = {}, set()
     for place, column in enumerate(layout.numeric):
-        values[column.name] = range_text(encoder.low[place], encoder.high[place], column.kind)
+        low, high = encoder.low[place], encoder.high[place]
+        values[column.name] = range_text(low, high, column.kind)
+        if column.kind == "text":
+            values[column.name] = f"{low:,.0f} to {high:,.0f} characters"
         if not encoder.varies[place]:
             constant.add(column.name)
     for column in layout.categorical:

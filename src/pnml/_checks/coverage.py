@@ -105,7 +105,10 @@ def subgroup_findings(
 def subgroups_of(layout: Layout, cells: Cells) -> Iterator[Subgroup]:
     """The rows of each category, of each band of each amount, and with each column's gap."""
     for column, values in zip(layout.numeric, cells.amounts.T, strict=True):
-        codes, names = bands(values, column.kind)
+        if column.kind == "text":
+            codes, names = np.isnan(values).astype(np.intp), ["filled in"]
+        else:
+            codes, names = bands(values, column.kind)
         yield from ((column.name, name, rows) for name, rows in members(codes, [*names, "blank"]))
     for column, codes in zip(layout.categorical, cells.codes.T, strict=True):
         names = ["blank" if level is None else quoted(level) for level in column.levels]

@@ -147,6 +147,9 @@ def evaluate(
     target: Annotated[
         str | None, Option(metavar="COL", help="The true answers. Default: as in training.")
     ] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="MODEL", help="The sentence encoder that the fit had, if any.")
+    ] = None,
     output: Results = None,
     report: Report = None,
     answering: Answering,
@@ -158,7 +161,7 @@ def evaluate(
     """
     from pnml._cli.evaluate import evaluate_file
 
-    evaluate_file(model, labelled, output, report, target, by, group, answering, reading)
+    evaluate_file(model, labelled, output, report, target, by, group, encoder, answering, reading)
 
 
 @app.command()

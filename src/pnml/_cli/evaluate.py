@@ -28,6 +28,7 @@ def evaluate_file(
     target: str | None,
     by: str | None,
     group: str | None,
+    encoder: str | None,
     answering: Answering,
     reading: Reading,
 ) -> None:
@@ -40,7 +41,8 @@ def evaluate_file(
             f"{saved}: this is not a saved model. Make one with 'pnml fit', or test a training "
             "table on itself with 'pnml check'."
         )
-    model, source = model_and_source(saved, labelled, Learning(), answering, reading, ReadingNew())
+    learning = Learning(encoder=encoder)
+    model, source = model_and_source(saved, labelled, learning, answering, reading, ReadingNew())
     target = target or model.schema.target
     if target is None:
         raise source.fault("say which column holds the true answers with --target COL.")

@@ -104,6 +104,9 @@ def _load(path: Path, learning: Learning, answering: Answering) -> FileModel:
         raise ValueError(f"{path}: {error}.") from error
     if learning.target and fold(learning.target) == fold(schema.target or learning.target):
         learning = replace(learning, target=None)
+    if isinstance(estimator, TableClassifier | TableRegressor):
+        _give_encoder_back(path, estimator, learning.encoder)
+        learning = replace(learning, encoder=None)
     for option in fields(learning):
         if getattr(learning, option.name) is not None:
             flag = "--" + option.name.replace("_", "-")
@@ -112,6 +115,16 @@ def _load(path: Path, learning: Learning, answering: Answering) -> FileModel:
     if "progress" in estimator.get_params(deep=False):
         estimator.set_params(progress=False)
     return FileModel(estimator, schema)
+
+
+def _give_encoder_back(path: Path, estimator: Any, name: str | None) -> None:
+    """A file never names its encoder, so that opening it cannot start a download."""
+    had_one = estimator._table.layout.sentences is not None
+    if had_one and name is None:
+        raise ValueError(f"{path}: name the sentence encoder that it was fitted with in --encoder.")
+    if name is not None and not had_one:
+        raise ValueError(f"{path}: it was fitted without --encoder. Fit again to use one.")
+    estimator.set_params(encoder=name)
 
 
 def _schema_of(estimator: Any, stored: Any) -> Schema:

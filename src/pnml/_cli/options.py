@@ -148,6 +148,9 @@ class Learning:
         Any,
         _training(metavar="LOW,HIGH", parser=_bounds, help="What a numeric target can take."),
     ] = None
+    encoder: Annotated[
+        str | None, _training(metavar="MODEL", help="A sentence-transformers model for free text.")
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)

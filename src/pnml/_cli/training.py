@@ -57,6 +57,9 @@ def prepare(
             text=learning.text or (),
             task=learning.task,
         )
+    if learning.C is not None or learning.alpha is not None:  # a linear model reads no text
+        columns = Layout.of(training.features, reads_text=False).columns
+        training = replace(training, schema=replace(training.schema, columns=columns))
     messages.say(_summary(source, training))
     training, design = with_design(source, training, learning)
     if training.target.nunique() == 1:
@@ -73,7 +76,7 @@ def prepare(
         estimator, other = TableRegressor(alpha=learning.alpha, bounds=learning.bounds), learning.C
     if other is not None:
         raise ValueError(f"--C is for classification and --alpha for regression; this is {task}.")
-    estimator.set_params(train_weight=learning.train_weight, **design)
+    estimator.set_params(train_weight=learning.train_weight, encoder=learning.encoder, **design)
     _check_categories(source, training)
     apply_options(answering, estimator, training.target)
     return estimator, training
@@ -82,7 +85,14 @@ def prepare(
 def without_ids(source: Source, training: Training, estimator: Any) -> Training:
     """Leave out the columns that only name the rows. Unless --id was given, they are the ids."""
     found = ids_among(training.schema.columns)
-    if not found:
+    # A text of its own in each row is predicted from, and still tells the rows of results apart.
+    naming = [
+        column.name
+        for column in training.schema.columns
+        if column.name in found
+        or (column.kind == "text" and _is_id(training.features[column.name]))
+    ]
+    if not naming:
         return training
     if unneeded := [name for name in found if name not in (estimator.group, estimator.time)]:
         source.note(f"not predicting from {listing(unneeded)}: nearly every row has its own value.")
@@ -90,7 +100,7 @@ def without_ids(source: Source, training: Training, estimator: Any) -> Training:
     columns = tuple(column for column in schema.columns if column.name not in found)
     if not columns:
         raise source.fault(f"no column is left to predict {schema.target!r} from.")
-    schema = replace(schema, columns=columns, ids=schema.ids or tuple(found))
+    schema = replace(schema, columns=columns, ids=schema.ids or tuple(naming))
     return replace(training, features=training.features.drop(columns=unneeded), schema=schema)
 
 
@@ -161,7 +171,7 @@ def _infer_task(source: Source, target: pd.Series) -> str:
 
 
 def _is_id(values: pd.Series) -> bool:
-    return Layout.of(values.to_frame()).columns[0].kind == "id"
+    return Layout.of(values.to_frame(), reads_text=False).columns[0].kind == "id"
 
 
 def _labels(source: Source, target: pd.Series) -> pd.Series:

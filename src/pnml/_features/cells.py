@@ -9,7 +9,7 @@ from pandas.api.types import infer_dtype
 
 from pnml._core.arrays import FloatArray, IntArray, LabelArray
 
-Kind = Literal["number", "date", "duration", "category", "id"]
+Kind = Literal["number", "date", "duration", "category", "text", "id"]
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "number"),

@@ -57,6 +57,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         Your own model, to which the kernel model then only adds a correction. A fitted one needs
         ``predict_proba``, and `fit` must be given rows that it was not trained on. An unfitted one
         is cross-fitted. None uses boosted trees from 3,000 rows on, if they validate better.
+    encoder : str, model or function, default=None
+        A sentence encoder for the columns of free text, beside their words: the name or folder of
+        a sentence-transformers model, an object with ``encode``, or a function from a list of
+        texts to vectors. None uses the words alone, and downloads nothing.
 
     Attributes
     ----------
@@ -108,6 +112,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         time: str | None = None,
         threshold: float | Mapping[Any, float] | None = None,
         base: Any = None,
+        encoder: Any = None,
     ) -> None:
         self.C = C
         self.train_weight = train_weight
@@ -118,6 +123,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self.group = group
         self.time = time
         self.base = base
+        self.encoder = encoder
         self.threshold = threshold
 
     def assess(self, X: Rows) -> TableAssessment:
@@ -211,7 +217,14 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             raise ValueError(f"C must be a positive number, or None to tune it, not {self.C!r}.")
         C = None if self.C is None else float(self.C)
         return Settings(
-            True, C, self.train_weight, self.group, self.time, base=self.base, n_jobs=self.n_jobs
+            True,
+            C,
+            self.train_weight,
+            self.group,
+            self.time,
+            base=self.base,
+            n_jobs=self.n_jobs,
+            encoder=self.encoder,
         )
 
     def _coverage(

@@ -39,6 +39,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     false_alarm_rate: float
     n_jobs: int | None
     base: Any
+    encoder: Any
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the columns, tune what was left as None, and learn what ordinary rows look like.
@@ -167,7 +168,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return ranked_for_labelling(self._fitted(), self._matched(X), self.n_jobs)
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. On a loaded model `base` acts at once, to give the base back."""
+        """Set parameters. `base` and `encoder` act at once on a loaded model, to give them back."""
         base, inner = params.get("base", self.base), [n for n in params if n.startswith("base__")]
         if inner and base is not None and is_fitted(base):
             raise ValueError(
@@ -178,6 +179,12 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         source = self._table.source if hasattr(self, "_table") else None
         if "base" in params and isinstance(source, Base) and source.was_saved:
             self._table = replace(self._table, source=source.given_back(base))
+        sentences = self._table.layout.sentences if hasattr(self, "_table") else None
+        if "encoder" in params and sentences is not None and sentences.encoder is None:
+            layout = replace(self._table.layout, sentences=sentences.given_back(self.encoder))
+            self._table = replace(
+                self._table, training=replace(self._table.training, layout=layout)
+            )
         return self
 
     def __sklearn_clone__(self) -> Self:
@@ -243,7 +250,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return self._assess(row if self._table.has_names else row.to_numpy(object))
 
     def _saved_params(self) -> dict[str, Any]:
-        return dict(self.get_params(deep=False), base=None)
+        return dict(self.get_params(deep=False), base=None, encoder=None)
 
     def _saved_state(self) -> dict[str, Any]:
         return self._table.state()

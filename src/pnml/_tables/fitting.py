@@ -15,6 +15,7 @@ from pnml._core.progress import step
 from pnml._core.threads import one_blas_thread
 from pnml._features.frames import as_frame, has_names, named_columns
 from pnml._features.layout import Layout
+from pnml._features.text.encoder import SentenceVectors
 from pnml._learners import inputs
 from pnml._tables.later_rows import find_stand_ins
 from pnml._tables.novelty import Novelty
@@ -55,6 +56,7 @@ class Settings(NamedTuple):
     bounds: Any = None
     base: Any = None
     n_jobs: int | None = None
+    encoder: Any = None
 
 
 @one_blas_thread()
@@ -73,7 +75,7 @@ def fit_table(
     if counts.sum() < 2:
         raise ValueError(f"Fitting needs at least two rows, but got {counts.sum()} sample(s).")
     frame, y, counts = named_columns(given)[counts > 0], y[counts > 0], counts[counts > 0]
-    layout = Layout.of(frame)
+    layout = Layout.of(frame, reads_text=settings.penalty is None)
     targets, classes = _coded(y, settings.classifies)
     form = _base_form(X, settings, classes)
     design = find_design(frame, layout, targets, counts, settings.group, settings.time)
@@ -83,6 +85,7 @@ def fit_table(
             "Every column looks like an id, with a value of its own in nearly every row or group, "
             "so there is nothing to predict from. Convert any numbers that are held as text."
         )
+    layout = _with_encoder(layout, frame, settings)
     rows = np.repeat(np.arange(len(y)), counts)
     frame, holdout = frame.iloc[rows], design.holdout.take(rows)
     training = TrainingRows.of(frame, layout, targets[rows], classes, holdout, time=design.time)
@@ -113,6 +116,7 @@ def fit_part(
     """A fresh fit to some of a record's rows, whose columns and groups stay as they were found."""
     frame, y, holdout = whole.frame.iloc[rows], whole.y[rows], whole.design.holdout.take(rows)
     layout = Layout.of(frame, [column.kind for column in whole.layout.columns])
+    layout = replace(layout, sentences=whole.layout.sentences)
     targets, classes = _coded(y, settings.classifies)
     training = TrainingRows.of(frame, layout, targets, classes, holdout, time=whole.design.time)
     form = whole.source.form if isinstance(whole.source, Base) else None
@@ -139,6 +143,9 @@ def restore_table(state: dict[str, Any], classifies: bool) -> FittedTable:
     holdout = Holdout(state["groups"], state["times"])
     targets, classes = _coded(state["y"], classifies)
     layout = Layout.of(frame, state["kinds"])
+    if (vectors := state["sentences"]) is not None:
+        sentences = SentenceVectors.from_state(vectors, layout.all_texts(frame))
+        layout = replace(layout, sentences=sentences)
     training = TrainingRows.of(
         frame, layout, targets, classes, holdout, time=state["time"], order=state["order"]
     )
@@ -185,6 +192,21 @@ def _fit_function(settings: Settings) -> Callable[..., Predictor]:
     return partial(
         linear_regression.fit, alpha=penalty, train_weight=weight, bounds=settings.bounds
     )
+
+
+def _with_encoder(layout: Layout, frame: pd.DataFrame, settings: Settings) -> Layout:
+    if settings.encoder is None:
+        return layout
+    if settings.penalty is not None:
+        name = "C" if settings.classifies else "alpha"
+        raise ValueError(f"With {name} given, the model reads no text. Drop {name} or the encoder.")
+    if not len(texts := layout.all_texts(frame)):
+        raise ValueError(
+            "An encoder was given, but no column holds free text, which is at least ten different "
+            "sentences or phrases."
+        )
+    step("encoding the texts")
+    return replace(layout, sentences=SentenceVectors.fit(settings.encoder, texts))
 
 
 def _base_form(X: Rows, settings: Settings, classes: LabelArray | None) -> RowForm | None:

@@ -166,6 +166,7 @@ class FittedTable:
             "frame": self.frame,
             "y": self.y,
             "kinds": [column.kind for column in self.layout.columns],
+            "sentences": self.layout.sentences and self.layout.sentences.state(),
             "has_index": self.has_index,
             "has_names": self.has_names,
             "group": self.design.group,

@@ -37,10 +37,12 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     time : str, default=None
         The columns of subjects and of times, as in `TableClassifier`.
     bounds : (low, high), default=None
-        The least and the greatest value that the target can take. None recognises positive
-        targets, counts and shares.
+        The least and the greatest value that the target can take, either of which may be None.
+        By default positive targets, counts and shares are recognised, unless `alpha` is given.
     base : model, default=None
         Your own model with ``predict``, fitted or not, as in `TableClassifier`.
+    encoder : str, model or function, default=None
+        A sentence encoder for the columns of free text, as in `TableClassifier`.
 
     Attributes
     ----------
@@ -76,6 +78,7 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         time: str | None = None,
         bounds: tuple[float | None, float | None] | None = None,
         base: Any = None,
+        encoder: Any = None,
     ) -> None:
         self.alpha = alpha
         self.train_weight = train_weight
@@ -85,6 +88,7 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
         self.group = group
         self.time = time
         self.base = base
+        self.encoder = encoder
         self.bounds = bounds
 
     def assess(self, X: Rows) -> TableRegressionAssessment:
@@ -147,4 +151,5 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
             self.bounds,
             base=self.base,
             n_jobs=self.n_jobs,
+            encoder=self.encoder,
         )

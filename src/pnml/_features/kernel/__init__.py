@@ -6,6 +6,7 @@ With s the standardised columns, z the same with skew and long tails tamed, and 
              + a1 * sum_j w_j z_j z'_j                           tamed
              + a2 * sum_j w_j <r_j, r'_j>                        additive curves
              + a3 * Matern32(d)                                  interactions
+             + sum_m c_m <t_m, t'_m>                             vectors of free text
              + b * [x and x' are of one group]
 
     d^2 = sum_j w_j (g1 * (z_j - z'_j)^2 + g2 * |r_j - r'_j|^2)

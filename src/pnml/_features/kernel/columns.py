@@ -50,6 +50,8 @@ class ColumnFeatures:
         """Without `curves` there are only the standardised numbers and the flags."""
         amounts, some = cells.amounts, cells.take(sample(len(cells.amounts), _SAMPLED_ROWS))
         low, high = np.fmin.reduce(amounts), np.fmax.reduce(amounts)
+        # What stands for a text among the amounts is no feature, so it is taken for a constant.
+        low[[text.place for text in cells.texts]] = np.nan
         rounding = _SAME * np.maximum(np.abs(low), np.abs(high))
         between = (amounts > low + _SAME * np.abs(low)) & (amounts < high - _SAME * np.abs(high))
         graded = between.any(axis=0) & curves

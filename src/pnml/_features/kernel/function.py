@@ -4,29 +4,35 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import safe_sparse_dot
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.kernel.columns import ColumnFeatures
 from pnml._features.layout import Cells
+from pnml._features.text.features import TextFeatures
 
 # Rows are taken in slices whose arrays hold about this many numbers, and so stay in the cache.
 _SLICE, _FEWEST_ROWS = 2**16, 64
+_FEWEST_TEXTS = 512  # each product of sparse vectors first transposes one side
 
 
 class Points(NamedTuple):
     """Rows as the kernel sees them.
 
-    Products of `additive` give the kernel's additive parts, and distances in `joint` its
-    interactions. `diagonal` is each row's prior variance. It includes what the row shares with no
-    other row: its group's effect, and the effects of first gaps and unseen levels.
+    Products of `additive` and of `text` give the kernel's additive parts, and distances in `joint`
+    its interactions. `diagonal` is each row's prior variance. It includes what the row shares with
+    no other row: its group's effect, and the effects of first gaps, unseen levels and new words.
     """
 
     additive: FloatArray
     joint: FloatArray
     diagonal: FloatArray
+    text: sparse.csr_array | None = None
 
     def take(self, rows: Any) -> "Points":
-        return Points(*(part[rows] for part in self))
+        text = None if self.text is None else self.text[rows]
+        return Points(self.additive[rows], self.joint[rows], self.diagonal[rows], text)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,6 +53,8 @@ class TableKernel:
     noise : the variance of the noise in a row that counts once.
     n_tuned : about how many numbers the labels have set, which is the squared distance of the
         hyperparameters from the prior's centre.
+    texts, text_weights : the features of each column of free text, and the amplitude of each of
+        their kinds of vector.
     """
 
     columns: ColumnFeatures
@@ -58,6 +66,8 @@ class TableKernel:
     relevances: FloatArray
     noise: float
     n_tuned: float
+    texts: tuple[TextFeatures, ...]
+    text_weights: FloatArray
 
     def prepare(self, cells: Cells) -> Points:
         features = self.columns.of(cells)
@@ -66,7 +76,20 @@ class TableKernel:
         features *= np.sqrt(self.weights)
         diagonal = np.einsum("ij,ij->i", features, features)
         diagonal += self.columns.unknown(cells) @ self.unknown_variances
-        return Points(features, joint, diagonal + self.joint_variance + self.group_variance)
+        diagonal += self.joint_variance + self.group_variance
+        if not self.texts:
+            return Points(features, joint, diagonal)
+        kinds = [kind for text in self.texts for kind in text.of(cells)]
+        diagonal += self.text_weights @ [kind.squares for kind in kinds]
+        scaled = zip(kinds, np.sqrt(self.text_weights), strict=True)
+        text = sparse.hstack([kind.values * root for kind, root in scaled], format="csr")
+        return Points(features, joint, diagonal, text)
+
+    @property
+    def text_sources(self) -> IntArray:
+        """For each column of `Points.text`, its column of `Cells`."""
+        places, widths = [t.place for t in self.texts], [sum(t.widths) for t in self.texts]
+        return np.repeat(places, widths)
 
     def between(self, points: Points, others: Points) -> FloatArray:
         """The kernel of rows that are of different groups, of shape (points, others)."""
@@ -77,6 +100,8 @@ class TableKernel:
             decay *= self.joint_variance
             decay *= distance
             values += decay
+        if points.text is not None and others.text is not None:
+            values += products(points.text, others.text)
         return values
 
     def gram(self, points: Points, groups: IntArray | None = None) -> FloatArray:
@@ -92,6 +117,7 @@ class TableKernel:
         n_rows, n_others = len(cells.amounts), len(others.diagonal)
         values, diagonal = np.empty((n_rows, n_others)), np.empty(n_rows)
         step = max(_FEWEST_ROWS, _SLICE // max(n_others, len(self.weights), 1))
+        step = max(step, _FEWEST_TEXTS) if self.texts else step
         for start in range(0, n_rows, step):
             rows = slice(start, start + step)
             points = self.prepare(cells.take(rows))
@@ -100,12 +126,22 @@ class TableKernel:
 
     def state(self) -> dict[str, Any]:
         """Nested dicts of arrays and numbers, which hold every constant that the kernel uses."""
-        return vars(self) | {"columns": self.columns.state()}
+        texts = [text.state() for text in self.texts]
+        return vars(self) | {"columns": self.columns.state(), "texts": texts}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         fields: dict[str, Any] = state | {"columns": ColumnFeatures.from_state(state["columns"])}
+        fields["texts"] = tuple(map(TextFeatures.from_state, state["texts"]))
         return cls(**fields)
+
+
+def products(vectors: sparse.csr_array, others: sparse.csr_array) -> FloatArray:
+    """Those of each sparse vector with each of the others."""
+    if not (vectors.nnz and others.nnz):
+        return np.zeros((vectors.shape[0], others.shape[0]))
+    found: FloatArray = safe_sparse_dot(vectors, others.T.tocsr(), dense_output=True)
+    return found
 
 
 def matern_terms(points: FloatArray, others: FloatArray) -> tuple[FloatArray, FloatArray]:

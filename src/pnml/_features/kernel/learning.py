@@ -1,21 +1,21 @@
 """Choosing a table's kernel by marginal likelihood."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import linalg, optimize
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.kernel.columns import ColumnFeatures
-from pnml._features.kernel.function import TableKernel
+from pnml._features.kernel.function import TableKernel, products
 from pnml._features.kernel.likelihood import LabelledBlock, negative_log_likelihood
 from pnml._features.kernel.prior import Hyperparameters
 from pnml._features.kernel.sampling import sample, sample_in_groups
 from pnml._features.layout import Cells
+from pnml._features.text.features import TextFeatures
 
 # A block's cost is cubic in its rows, so a large table is seen as a few independent blocks.
 _BLOCK_ROWS, _MOST_BLOCKS = 800, 4
-MOST_EVALUATIONS = 30
+_MOST_EVALUATIONS = 30
+_FEWEST_FOR_TEXT_SCORES = 1000
 _ENOUGH = 0.03  # the search stops at a step that gains about this many nats
 
 
@@ -26,7 +26,7 @@ def learn_kernel(
     trust: float = 1.0,
     counts: IntArray | None = None,
     groups: IntArray | None = None,
-    on_step: Callable[[], object] = lambda: None,
+    least_noise: float = 1e-3,
 ) -> TableKernel:
     """The kernel under which the targets are likeliest, given the prior.
 
@@ -38,7 +38,7 @@ def learn_kernel(
     counts : a row that counts c times has 1 / c of the noise.
     groups : numbered from 0. If rows share a group, or their counts differ, each group gets an
         effect of its own. What only that can explain then teaches the kernel nothing.
-    on_step : called after each of about `MOST_EVALUATIONS` evaluations.
+    least_noise : the variance of the noise stays above this.
     """
     n_rows = len(targets)
     counts = np.ones(n_rows, dtype=np.intp) if counts is None else counts
@@ -46,10 +46,14 @@ def learn_kernel(
     has_groups = bool(np.bincount(groups).max() > 1 or counts.min() < counts.max())
     typical_count = float(1 / np.mean(1 / counts))
 
+    targets = targets.reshape(n_rows, -1)
     columns = ColumnFeatures.fit(cells)
+    texts = tuple(TextFeatures.fit(cells, text.place) for text in cells.texts)
+    if trust > 0 and n_rows > _FEWEST_FOR_TEXT_SCORES:
+        texts = tuple(text.with_scores(cells, targets, groups) for text in texts)
     chosen = sample_in_groups(groups, _BLOCK_ROWS * _MOST_BLOCKS)
     features = columns.of(cells.take(chosen))
-    hyperparameters = Hyperparameters(columns, features, has_groups)
+    hyperparameters = Hyperparameters(columns, features, texts, has_groups, least_noise)
     coordinates: FloatArray = np.zeros(hyperparameters.size)
     if trust > 0:
         n_blocks = max(1, round(len(chosen) / _BLOCK_ROWS + 0.25))
@@ -57,13 +61,14 @@ def learn_kernel(
         blocks = [
             LabelledBlock(
                 features=block_features,
-                targets=targets.reshape(n_rows, -1)[rows],
+                targets=targets[rows],
                 noise_shares=typical_count / counts[rows],
                 same_group=groups[rows, None] == groups[rows] if has_groups else None,
+                text_grams=_text_grams(texts, cells.take(rows)),
             )
             for rows, block_features in zip(*parts, strict=True)
         ]
-        coordinates = _most_probable(hyperparameters, blocks, trust, on_step)
+        coordinates = _most_probable(hyperparameters, blocks, trust)
     return hyperparameters.kernel(coordinates, typical_count)
 
 
@@ -82,17 +87,25 @@ def linear_kernel(cells: Cells) -> TableKernel:
         relevances=1.0 * np.isin(np.arange(columns.n_columns), columns.sources),
         noise=1.0,
         n_tuned=0.0,
+        texts=(),
+        text_weights=np.empty(0),
     )
+
+
+def _text_grams(texts: tuple[TextFeatures, ...], cells: Cells) -> list[FloatArray]:
+    grams = []
+    for values, squares in (kind for text in texts for kind in text.of(cells)):
+        grams.append(products(values, values))
+        np.fill_diagonal(grams[-1], squares)
+    return grams
 
 
 def _most_probable(
     hyperparameters: Hyperparameters,
     blocks: list[LabelledBlock],
     trust: float,
-    on_step: Callable[[], object],
 ) -> FloatArray:
     def objective(coordinates: FloatArray) -> tuple[float, FloatArray]:
-        on_step()
         value, gradient = float(coordinates @ coordinates) / 2, coordinates.copy()
         for block in blocks:
             try:
@@ -106,7 +119,7 @@ def _most_probable(
         return value, gradient
 
     n_rows = sum(len(block.targets) for block in blocks)
-    options = {"maxfun": MOST_EVALUATIONS, "ftol": _ENOUGH / n_rows}
+    options = {"maxfun": _MOST_EVALUATIONS, "ftol": _ENOUGH / n_rows}
     start = np.zeros(hyperparameters.size)
     best: FloatArray = optimize.minimize(
         objective, start, jac=True, method="L-BFGS-B", options=options

@@ -19,19 +19,21 @@ class Variances(NamedTuple):
     joint_variance: float
     group_variance: float
     noise: float
+    text_weights: FloatArray
 
 
 class LabelledBlock(NamedTuple):
     """Rows that are taken to be independent of those of other blocks.
 
     Each column of `targets` is a draw from the same Gaussian process. A row's noise is
-    `noise_shares` times the common one.
+    `noise_shares` times the common one. `text_grams` has a matrix for each kind of text vector.
     """
 
     features: FloatArray
     targets: FloatArray
     noise_shares: FloatArray
     same_group: BoolArray | None
+    text_grams: list[FloatArray]
 
 
 def negative_log_likelihood(block: LabelledBlock, at: Variances) -> tuple[float, Variances]:
@@ -49,6 +51,8 @@ def negative_log_likelihood(block: LabelledBlock, at: Variances) -> tuple[float,
     covariance = additive @ additive.T
     covariance += at.joint_variance * matern
     covariance += _INTERCEPT_VARIANCE
+    for weight, gram in zip(at.text_weights, block.text_grams, strict=True):
+        covariance += weight * gram
     if block.same_group is not None:
         covariance[block.same_group] += at.group_variance
     covariance[np.diag_indices(len(targets))] += at.noise * block.noise_shares
@@ -68,6 +72,7 @@ def negative_log_likelihood(block: LabelledBlock, at: Variances) -> tuple[float,
         joint_variance=float(np.vdot(W, matern)),
         group_variance=0.0 if block.same_group is None else float(W[block.same_group].sum()),
         noise=float(W.diagonal() @ block.noise_shares),
+        text_weights=np.array([np.vdot(W, gram) for gram in block.text_grams]),
     )
 
 

@@ -6,9 +6,10 @@ from pnml._core.arrays import FloatArray
 from pnml._features.kernel.columns import ColumnFeatures
 from pnml._features.kernel.function import TableKernel
 from pnml._features.kernel.likelihood import Variances
+from pnml._features.text.features import TextFeatures
 
 # The median of each log-normal prior, and the standard deviation of its logarithm. A relevance
-# for each column follows these, with 1 for both.
+# for each column follows these, with 1 for both. Last come the amplitudes of the text vectors.
 _PRIORS = {
     "straight": (0.003, 3.0),
     "ramps": (0.1, 1.5),
@@ -19,7 +20,7 @@ _PRIORS = {
     "group": (0.3, 2.0),
     "noise": (0.3, 2.0),
 }
-_LEAST_NOISE = 1e-3
+_TEXT_PRIOR = (0.3, 1.5)
 _FARTHEST = 14.0  # the logarithm of a hyperparameter stays this close to its median's
 # A flag's variance among the ramps, where a numeric column's ramps share a variance of 1.
 _FLAG_AMONG_RAMPS = 0.32
@@ -28,12 +29,21 @@ _FLAG_AMONG_RAMPS = 0.32
 class Hyperparameters:
     """Turns coordinates into the variances of a kernel, and slopes along those back."""
 
-    def __init__(self, columns: ColumnFeatures, features: FloatArray, has_groups: bool) -> None:
+    def __init__(
+        self,
+        columns: ColumnFeatures,
+        features: FloatArray,
+        texts: tuple[TextFeatures, ...],
+        has_groups: bool,
+        least_noise: float,
+    ) -> None:
         self._columns, self._sources, self._has_groups = columns, columns.sources, has_groups
         self._feature_variances = np.einsum("ij,ij->j", features, features) / len(features)
-        self._medians, self._widths = np.hstack(
-            [np.array(list(_PRIORS.values())).T, np.ones((2, columns.n_columns))]
-        )
+        self._texts, self._least_noise = texts, least_noise
+        self._text_sources = np.array([text.place for text in texts for _ in text.widths], np.intp)
+        priors = [*_PRIORS.values(), *[(1.0, 1.0)] * columns.n_columns]
+        self._relevances = slice(len(_PRIORS), len(priors))
+        self._medians, self._widths = np.array(priors + [_TEXT_PRIOR] * len(self._text_sources)).T
         self.size = len(self._medians)
 
         # What each feature adds to the straight, ramp and tamed parts. Each part's variance is 1.
@@ -47,19 +57,20 @@ class Hyperparameters:
     def variances(self, coordinates: FloatArray) -> Variances:
         values = self._values(coordinates)
         joint, group, noise = values[5 : len(_PRIORS)]
-        relevances = values[len(_PRIORS) :][self._sources]
+        relevances = values[self._relevances][self._sources]
         return Variances(
             weights=values[:3] @ self._parts * relevances,
             joint_weights=(values[3:5] @ self._parts[1:] * relevances)[self._joint],
             joint_variance=float(joint),
             group_variance=float(group * self._has_groups),
-            noise=float(noise + _LEAST_NOISE),
+            noise=float(noise + self._least_noise),
+            text_weights=values[self._relevances.stop :],
         )
 
     def gradient(self, coordinates: FloatArray, slopes: Variances) -> FloatArray:
         """The chain rule, from the slopes along the variances to those along the coordinates."""
         values, at = self._values(coordinates), self.variances(coordinates)
-        relevances = values[len(_PRIORS) :][self._sources]
+        relevances = values[self._relevances][self._sources]
         by_feature = slopes.weights * at.weights
         by_feature[self._joint] += slopes.joint_weights * at.joint_weights
         along_joint = slopes.joint_weights * relevances[self._joint]
@@ -68,8 +79,9 @@ class Hyperparameters:
             values[3:5] * (self._parts[1:, self._joint] @ along_joint),
             slopes.joint_variance * at.joint_variance,
             slopes.group_variance * at.group_variance,
-            slopes.noise * (at.noise - _LEAST_NOISE),
+            slopes.noise * (at.noise - self._least_noise),
             self._by_column(by_feature),
+            slopes.text_weights * at.text_weights,
         ]
         by_logarithm[np.abs(self._widths * coordinates) >= _FARTHEST] = 0.0
         by_logarithm *= self._widths
@@ -78,11 +90,14 @@ class Hyperparameters:
     def kernel(self, coordinates: FloatArray, typical_count: float) -> TableKernel:
         at = self.variances(coordinates)
         varies = self._by_column(np.ones(len(self._sources))) > 0
+        relevances = self._values(coordinates)[self._relevances] * varies
+        np.add.at(relevances, self._text_sources, at.text_weights)
         return TableKernel(
+            texts=self._texts,
             columns=self._columns,
             **at._replace(noise=at.noise * typical_count)._asdict(),
             unknown_variances=self._by_column(at.weights * self._feature_variances),
-            relevances=self._values(coordinates)[len(_PRIORS) :] * varies,
+            relevances=relevances,
             n_tuned=float(coordinates @ coordinates),
         )
 

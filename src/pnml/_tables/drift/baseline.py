@@ -11,6 +11,7 @@ from scipy.special import ndtr, rel_entr
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.cells import as_text, range_text
 from pnml._features.layout import UNSEEN, Cells, Layout
+from pnml._features.text.wording import Wording, with_oddness, wordings_of
 from pnml._tables.drift.questions import Questions, Tally
 from pnml._tables.novelty.growing import Growth
 from pnml._tables.rows import TrainingRows
@@ -28,13 +29,15 @@ class Baseline:
     """
 
     layout: Layout
+    wordings: list[Wording]
     questions: Questions
     training: Tally
     design_effect: FloatArray
 
     @classmethod
     def of(cls, training: TrainingRows, growth: Growth) -> Self:
-        cells, groups = training.cells.take(training.order), training.holdout.groups[training.order]
+        wordings, groups = wordings_of(training.cells), training.holdout.groups[training.order]
+        cells = with_oddness(training.cells, wordings).take(training.order)
         questions = Questions.of(cells, growth)
         tally = questions.tally(cells)
         # No training row has a new category. As many would, if left out, as are alone in theirs.
@@ -42,11 +45,15 @@ class Baseline:
         for end, codes in zip(len(tally.yes) - ends[-1:] + ends, cells.codes.T, strict=True):
             n_groups = pd.Series(groups).groupby(codes).transform("nunique")
             tally.yes[end - 1] = (n_groups == 1).sum()
-        return cls(training.layout, questions, tally, _design_effect(questions, cells, groups))
+        return cls(
+            training.layout, wordings, questions, tally, _design_effect(questions, cells, groups)
+        )
 
     def tally(self, frame: pd.DataFrame) -> Tally:
         """The answers of one block of a batch. `frame` has the layout's names."""
-        return self.questions.tally(self.layout.read(frame))
+        return self.questions.tally(
+            with_oddness(self.layout.without_encoder.read(frame), self.wordings)
+        )
 
     def compare(self, batch: Tally, false_alarm_rate: float) -> pd.DataFrame:
         """What `TableClassifier.drift` returns."""
@@ -86,6 +93,10 @@ class Baseline:
         if edge == n_edges:
             return _against("missing", shares)
         kind = self.layout.numeric[place].kind
+        if kind == "text":
+            is_odder = shares[1] > shares[0]
+            what = "worded unusually" if is_odder else "worded very ordinarily"
+            return _against(what, shares if is_odder else 1 - shares)
         if batch.low[place] == batch.high[place] and batch.asked[question] > 1:
             span = range_text(self.training.low[place], self.training.high[place], kind)
             return f"always {as_text(batch.low[[place]], kind)[0]}, against {span} in training"

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pnml._core.arrays import FloatArray, IntArray, LabelArray
 from pnml._features.layout import Cells, Layout
+from pnml._features.text.wording import Wording, with_oddness, wordings_of
 from pnml._tables.novelty.folds import Folds
 from pnml._tables.novelty.growing import Growth
 from pnml._tables.novelty.rare_classes import RareClass, rare_classes
@@ -34,6 +35,7 @@ class Novelty:
 
     layout: Layout
     growth: Growth
+    wordings: list[Wording]
     seen: Seen
     reference: Reference
     rare_classes: list[RareClass]
@@ -46,9 +48,9 @@ class Novelty:
 
     @classmethod
     def fit(cls, training: TrainingRows) -> Self:
-        layout, counts = training.layout, training.counts
-        growth = Growth.of(training)
-        cells, holdout = growth.counted(training.cells), training.holdout
+        layout, counts = training.layout.without_encoder, training.counts
+        growth, wordings = Growth.of(training), wordings_of(training.cells)
+        cells, holdout = growth.counted(with_oddness(training.cells, wordings)), training.holdout
         seen, n_rows = Seen.of(training.cells, counts), len(counts)
         if n_rows == 1:  # copies of one row, each of which is ordinary beside the others
             cells, counts = cells.take([0, 0]), counts[[0, 0]]
@@ -64,6 +66,7 @@ class Novelty:
         return cls(
             layout=layout,
             growth=growth,
+            wordings=wordings,
             seen=seen,
             reference=reference,
             rare_classes=rare,
@@ -76,23 +79,25 @@ class Novelty:
     def restore(cls, state: dict[str, Any], layout: Layout) -> Self:
         parts = {
             "growth": Growth(**state["growth"]),
+            "wordings": [Wording(**each) for each in state["wordings"]],
             "seen": Seen(**state["seen"]),
             "reference": Reference.restore(state["reference"]),
             "rare_classes": [RareClass(**each) for each in state["rare_classes"]],
             "tail": Tail(**state["tail"]),
         }
-        return cls(layout=layout, **state | parts)
+        return cls(layout=layout.without_encoder, **state | parts)
 
     def state(self) -> dict[str, Any]:
         """Every number that a score depends on, as dicts, lists and arrays."""
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         del state["layout"]
         state |= {name: asdict(state[name]) for name in ("growth", "seen", "reference", "tail")}
+        state["wordings"] = [each._asdict() for each in self.wordings]
         return state | {"rare_classes": [asdict(each) for each in self.rare_classes]}
 
     def score(self, cells: Cells) -> FloatArray:
         """The novelty of each row, from 0 up."""
-        cells = self.growth.counted(cells)
+        cells = self._compared(cells)
         scores = self.reference.score(cells, self.growth.is_later(cells))
         if self.rare_classes:
             scores = _among_their_like(scores, cells, self.reference, self.rare_classes)
@@ -110,13 +115,13 @@ class Novelty:
     def reasons(self, frame: pd.DataFrame) -> LabelArray:
         """For each row, text about the cells that set it furthest from the training rows."""
         cells = self.layout.read(frame)
-        counted = self.growth.counted(cells)
+        counted = self._compared(cells)
         named = culprits(self.reference, counted, self.growth.is_later(counted))
         return self.seen.reasons(self.layout, frame, cells, named)
 
     def left_out_reasons(self, training: TrainingRows, rows: IntArray) -> LabelArray:
         """`reasons` for the training rows at the positions `rows`, each without its own fold."""
-        cells, counts = self.growth.counted(training.cells), training.counts
+        cells, counts = self._compared(training.cells), training.counts
         reasons = np.empty(len(counts), dtype=object)
         if not len(rows):
             return reasons[rows]
@@ -128,6 +133,10 @@ class Novelty:
             frame = training.frame.iloc[held]
             reasons[held] = seen.reasons(self.layout, frame, training.cells.take(held), named)
         return reasons[rows]
+
+    def _compared(self, cells: Cells) -> Cells:
+        """The cells as the detector takes them: a text counts by how oddly it is worded."""
+        return self.growth.counted(with_oddness(cells, self.wordings))
 
 
 def _among_their_like(

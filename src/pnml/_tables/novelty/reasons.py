@@ -110,6 +110,9 @@ class Seen:
         clauses = np.empty(len(values), dtype=object)
         before = f"it was in {self._share(n_gaps)}" if n_gaps else "it never was in training"
         clauses[gaps] = f"{name} is missing; {before}"
+        if kind == "text":
+            clauses[~gaps] = f"{name} is worded unlike the training texts"
+            return clauses
         if np.isnan(low):
             outside = inside = "it was always missing in training"
         elif " to " not in (span := range_text(low, high, kind)):

@@ -39,6 +39,10 @@ def kernel_parts(kernel: TableKernel, cells: Cells, known: Points, duals: FloatA
             joint = _integrated_gradients(points.joint, known.joint, weights)
             terms[:, -joint.shape[1] :] += kernel.joint_variance * joint
         np.add.at(parts[:, :, output], sources, terms.T)
+        if points.text is not None and known.text is not None:
+            of_terms, text_sources = known.text.T @ weights, kernel.text_sources
+            for place in np.unique(text_sources):
+                parts[place, :, output] += points.text @ (of_terms * (text_sources == place))
     return parts.swapaxes(0, 1)
 
 

@@ -106,7 +106,10 @@ def _learned_kernel(training: TrainingRows) -> TableKernel:
     contrasts /= np.sqrt(contrasts.var(axis=0).mean())
     others = (1 - (counts @ flags).max() / counts.sum()) * effective_groups(counts, groups)
     trust = others / (others + _HALF_TRUST)
-    return learn_kernel(training.cells, contrasts, trust=trust, counts=counts, groups=groups)
+    # Least squares would take labels that nearly separate for exact, and bend around wrong ones.
+    return learn_kernel(
+        training.cells, contrasts, trust=trust, counts=counts, groups=groups, least_noise=0.1
+    )
 
 
 def _suits_the_whole_kernel(training: TrainingRows) -> bool:
