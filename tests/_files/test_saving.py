@@ -73,7 +73,7 @@ def state_of(header):
 @pytest.mark.parametrize("name", CLASSIFICATION_MODELS + REGRESSION_MODELS)
 def test_every_model_answers_as_before(name, path):
     kind, y = (PNMLRegressor, TARGET) if name in REGRESSION_MODELS else (PNMLClassifier, CODES)
-    y = np.rint(np.exp(y)) if name == "Poisson" else y
+    y = np.arange(40) % 4 if name == "Poisson" else y
     estimator = kind(getattr(models, name)(), train_weight=1.0).fit(X, y, np.arange(40) % 3)
     assert_same(reloaded(estimator, path), estimator)
 

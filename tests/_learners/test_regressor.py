@@ -199,7 +199,7 @@ def test_bad_training_data_leave_the_earlier_fit(rows, targets, message):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (Ridge(), "Linear or Kernel"),
+        (Ridge(), "Linear, Kernel or Poisson"),
         (Linear(-1), "alpha must"),
         (Linear([]), "alpha must"),
         (Linear("auto"), "alpha must"),
