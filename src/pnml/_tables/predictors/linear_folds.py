@@ -29,7 +29,7 @@ def folds(training: TrainingRows) -> Iterator[Split]:
     targets, holdout = training.targets[training.order], training.holdout.take(training.order)
     if has_plain_rows(training) or holdout.n_groups < 2:
         return row_folds(targets)
-    return holdout.splits(targets, _n_folds(holdout.n_groups), every_row=True)
+    return holdout.splits(targets, _FOLDS, every_row=True)
 
 
 def row_folds(targets: LabelArray) -> Iterator[Split]:
