@@ -1,22 +1,37 @@
-"""The Python examples in the README and the docs run, and their links lead somewhere."""
+"""The examples in the README and the docs print what is shown, and the links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from typer.testing import CliRunner
 
+from pnml._cli.commands import app
 from tests.transcripts import shows
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-def examples(page):
-    """Each ```python block, padded so that a traceback gives its line in the page."""
-    text = page.read_text(encoding="utf-8")
-    for block in re.finditer(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
-        yield "\n" * text.count("\n", 0, block.start(1)) + block[1]
+# A block of code or commands, and the output that the page shows right after it.
+EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```(?:\n\n```text\n(.*?)^```)?", re.M | re.S)
+
+
+def assert_shown(printed, lines):
+    for line in lines:
+        assert shows(printed, line), f"{line}\nis not in\n{printed}"
+
+
+def run_commands(transcript):
+    for step in transcript.split("$ pnml ")[1:]:
+        line, *shown = step.splitlines()
+        ran = CliRunner().invoke(
+            app, shlex.split(line), env={"COLUMNS": "300"}, catch_exceptions=False
+        )
+        assert ran.exit_code == (2 if shown and shown[-1].startswith("error") else 0), ran.stderr
+        assert_shown(ran.stderr + ran.stdout, shown)
 
 
 def prose(page):
@@ -29,13 +44,21 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
+    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     try:
-        for source in examples(page):
-            exec(compile(source, str(page), "exec"), namespace)
+        for block in EXAMPLE.finditer(text):
+            language, source, output = block.groups(default="")
+            if language == "console":
+                run_commands(source)
+                continue
+            padding = "\n" * text.count("\n", 0, block.start(2))  # so a traceback gives the line
+            exec(compile(padding + source, str(page), "exec"), namespace)
+            assert_shown(capsys.readouterr().out, output.splitlines())
     finally:
         plt.close("all")
 
