@@ -97,7 +97,7 @@ def _from_table(
 
 def _load(path: Path, learning: Learning, answering: Answering) -> FileModel:
     with messages.progress("Loading"):
-        estimator, stored = load_with_columns(path)
+        estimator, stored = load_with_columns(path, device=answering.device)
     try:
         schema = _schema_of(estimator, stored)
     except ValueError as error:
@@ -111,6 +111,8 @@ def _load(path: Path, learning: Learning, answering: Answering) -> FileModel:
         if getattr(learning, option.name) is not None:
             flag = "--" + option.name.replace("_", "-")
             raise ValueError(f"{path}: {flag} was settled by the fit. Fit again to change it.")
+    if hasattr(getattr(estimator, "_model", None), "device"):  # loading has given it that
+        answering = replace(answering, device=None)
     apply_options(answering, estimator, getattr(estimator, "classes_", []))
     if "progress" in estimator.get_params(deep=False):
         estimator.set_params(progress=False)

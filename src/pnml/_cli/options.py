@@ -11,6 +11,8 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
+from pnml._core.devices import check_device
+
 
 class TaskChoice(StrEnum):
     classification = "classification"
@@ -60,6 +62,14 @@ def _jobs(value: int | None) -> int | None:
     if value == 0:
         raise BadParameter("give a number of threads, or -1 for all cores.")
     return value
+
+
+def _device(name: str | None) -> str | None:
+    try:
+        check_device(name)
+    except (ValueError, ModuleNotFoundError) as error:
+        raise BadParameter(str(error).replace("device='cpu'", "--device cpu")) from None
+    return name
 
 
 def _encoding(name: str) -> str:
@@ -188,6 +198,10 @@ class Answering:
     ] = None
     jobs: Annotated[
         int | None, _answers(metavar="N", callback=_jobs, help="Threads; -1 for all cores.")
+    ] = None
+    device: Annotated[
+        str | None,
+        _answers(metavar="NAME", callback=_device, help="A GPU, such as cuda, to refit new rows."),
     ] = None
 
 

@@ -112,6 +112,7 @@ def apply_options(answering: Answering, estimator: Any, labels: Iterable[Any]) -
         ("--false-alarm", "false_alarm_rate", answering.false_alarm),
         ("--threshold", "threshold", answering.threshold),
         ("--jobs", "n_jobs", answering.jobs),
+        ("--device", "device", answering.device),
     ]:
         if value is None:
             continue

@@ -1,6 +1,9 @@
 """The option `device`. PyTorch is imported only for a device that needs it."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Built = TypeVar("Built")
 
 # PyTorch's backend on the processor, which shows that it works where there is no GPU.
 _TORCH_ON_CPU = "torch:cpu"
@@ -40,3 +43,13 @@ def torch_device(device: Any) -> Any:
             f"The device {device!r} is not available here ({cause}). Use device='cpu'."
         ) from error
     return found
+
+
+class PerDevice(dict[Any, Built]):
+    """What `build` makes for each device, made at the first use of that device."""
+
+    def __init__(self, build: Callable[[Any], Built]) -> None:
+        self._build = build
+
+    def __missing__(self, device: Any) -> Built:
+        return self.setdefault(device, self._build(device))

@@ -10,13 +10,14 @@ from sklearn.base import ClassifierMixin
 
 from pnml._core.arrays import BoolArray, FloatArray, LabelArray, Rows
 from pnml._core.assessment import label_positions
+from pnml._core.devices import check_device, uses_torch
 from pnml._learners import inputs
 from pnml._tables.assessment import TableAssessment
 from pnml._tables.decision import Decision
 from pnml._tables.estimator import TableEstimator
 from pnml._tables.fitting import Settings
 from pnml._tables.predictors.protocol import Coverage
-from pnml._tables.record import Request
+from pnml._tables.record import FittedTable, Request
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
@@ -61,6 +62,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         A sentence encoder for the columns of free text, beside their words: the name or folder of
         a sentence-transformers model, an object with ``encode``, or a function from a list of
         texts to vectors. None uses the words alone, and downloads nothing.
+    device : str, default=None
+        A PyTorch device, such as ``"cuda"``, for the refits of new rows. It is read at each call.
+        Fitting, leave-one-out and verdicts stay on the CPU.
 
     Attributes
     ----------
@@ -113,6 +117,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         threshold: float | Mapping[Any, float] | None = None,
         base: Any = None,
         encoder: Any = None,
+        device: str | None = None,
     ) -> None:
         self.C = C
         self.train_weight = train_weight
@@ -124,6 +129,7 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self.time = time
         self.base = base
         self.encoder = encoder
+        self.device = device
         self.threshold = threshold
 
     def assess(self, X: Rows) -> TableAssessment:
@@ -209,7 +215,12 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             Decision.of(self.threshold, classes)  # refuses a wrong one before the long fit
         return labels
 
+    def _fitted(self) -> FittedTable:
+        table = super()._fitted()
+        return table.on_devices[self.device] if uses_torch(self.device) else table
+
     def _request(self) -> Request:
+        check_device(self.device)
         return super()._request()._replace(threshold=self.threshold)
 
     def _settings(self) -> Settings:

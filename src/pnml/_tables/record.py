@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray
+from pnml._core.devices import PerDevice
 from pnml._features.layout import Layout
 from pnml._learners import diagnostics
 from pnml._tables import verdicts
@@ -53,6 +54,7 @@ class FittedTable:
     class_order : the positions of the classes from low to high, if they lie on a scale.
     stand_ins : what the predictor is given for later dates and counters, if time does not matter.
     source : the model that `predictor` corrects: the user's base, or boosted trees.
+    device : the PyTorch device that refits new rows, if any. It is not saved.
     """
 
     frame: pd.DataFrame
@@ -67,6 +69,7 @@ class FittedTable:
     class_order: IntArray | None = None
     stand_ins: FloatArray | None = None
     source: OffsetSource | None = None
+    device: str | None = None
 
     @property
     def layout(self) -> Layout:
@@ -84,6 +87,14 @@ class FittedTable:
             if self.source is None
             else found.assign(view=f"{self.source.name} + " + found["view"])
         )
+
+    @cached_property
+    def on_devices(self) -> PerDevice["FittedTable"]:
+        """This fit, with its refits of new rows on each device."""
+        return PerDevice(self._on)
+
+    def _on(self, device: str) -> "FittedTable":
+        return replace(self, device=device)
 
     @cached_property
     def explainer(self) -> Explainer:
@@ -209,7 +220,8 @@ class FittedTable:
         offset = None if self.source is None else self.source.offsets(block, cells)
         if self.stand_ins is not None:
             cells = with_stand_ins(cells, self.growth, self.stand_ins)
-        return NewRows(cells=cells, strangeness=strangeness, offset=offset), novelty
+        rows = NewRows(cells=cells, strangeness=strangeness, offset=offset, device=self.device)
+        return rows, novelty
 
     def _map(
         self, work: Callable[[pd.DataFrame], Any], frame: pd.DataFrame, n_jobs: int | None

@@ -98,12 +98,14 @@ class NewRows:
     """A block of rows to predict.
 
     `strangeness` is 0 for an ordinary row, about 1 for one that is clearly unfamiliar, and grows
-    from there. A model gives such a row a feature of its own.
+    from there. A model gives such a row a feature of its own. `device` is the PyTorch device that
+    is to do the refits, if any.
     """
 
     cells: Cells
     strangeness: FloatArray
     offset: FloatArray | None = None
+    device: str | None = None
 
 
 def _sorted_order(cells: Cells, targets: LabelArray, holdout: Holdout) -> IntArray:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 from sklearn.utils import check_scalar
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
@@ -14,6 +13,7 @@ from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.goals import Sets
 from pnml._solvers.dual.posterior import Posterior
 from pnml._solvers.dual.problem import DualProblem
+from pnml._solvers.dual.span import ROUNDING, Span
 from pnml.models._base import Genie, Model, Refits, TrainingSet
 from pnml.models._glm import GLMGenie, check_positive
 from pnml.models._kernel_function import KernelFunction
@@ -21,8 +21,7 @@ from pnml.models._logistic import Logistic
 
 # The Gram matrix of this many rows takes 200 MB, and the fit holds several of that size.
 _MOST_ROWS = 5000
-_ROUNDING = 1e-15
-# Rounding in the Gram matrix moves a genie by about the root of C * _ROUNDING * its largest entry.
+# Rounding in the Gram matrix moves a genie by about the root of C * ROUNDING * its largest entry.
 _MOST_SCALED_C = 1e8
 # The dual subtracts numbers of the size of C times the kernel, so it needs a margin below that.
 _MOST_DUAL_SCALE = 1e5
@@ -90,7 +89,7 @@ class KernelLogistic(Model):
             )
         with np.errstate(over="ignore"):
             largest = float(kernel.diagonal(training.X).max())
-        if not self.C * max(largest, _ROUNDING) <= _MOST_SCALED_C:
+        if not self.C * max(largest, ROUNDING) <= _MOST_SCALED_C:
             raise ValueError(
                 f"C={self.C:g} times the largest kernel value, {largest:g}, is above "
                 f"{_MOST_SCALED_C:g}, where rounding decides the fit. Standardise the columns, "
@@ -104,7 +103,7 @@ class KernelLogistic(Model):
             n_classes=len(training.classes),
             fit_intercept=bool(self.fit_intercept),
         )
-        space, coordinates = _span(kernel, training.X, gram)
+        space, coordinates = Span.of(gram)
         # A device runs the refits of `Logistic`, so there the coordinates are always used.
         if not uses_torch(self.device) and _suits_the_dual(problem, len(space.landmarks)):
             with one_blas_thread():
@@ -113,7 +112,8 @@ class KernelLogistic(Model):
         linear = Logistic(
             self.C, tol=self.tol, fit_intercept=self.fit_intercept, device=self.device
         )
-        return SpanGenie(space, linear.make_genie(replace(training, X=coordinates)))
+        genie = linear.make_genie(replace(training, X=coordinates))
+        return SpanGenie(kernel, training.X[space.landmarks], space, genie)
 
 
 def _suits_the_dual(problem: DualProblem, rank: int) -> bool:
@@ -160,48 +160,25 @@ class DualGenie(Genie):
 
 
 @dataclass(frozen=True, eq=False)
-class _Span:
-    """An orthonormal basis for the images of the training rows, which `landmarks` span."""
-
+class SpanGenie(Genie):
     kernel: KernelFunction
     landmarks: FloatArray
-    triangle: FloatArray
-
-    def coordinates(self, X: FloatArray) -> FloatArray:
-        """Coordinates in the basis, then the length of what lies outside it."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            products = self.kernel.between(X, self.landmarks).T
-            inside = linalg.solve_triangular(
-                self.triangle, products, lower=True, check_finite=False
-            ).T
-            outside = self.kernel.diagonal(X) - np.vecdot(inside, inside)
-            return np.column_stack([inside, np.sqrt(outside.clip(0))])
-
-
-def _span(kernel: KernelFunction, X: FloatArray, gram: FloatArray) -> tuple[_Span, FloatArray]:
-    """The span of these rows, and their coordinates, from a factor that overwrites `gram`."""
-    factor, pivots, rank, _ = linalg.lapack.dpstrf(
-        gram.T, tol=_ROUNDING * gram.diagonal().max(), lower=True, overwrite_a=True
-    )
-    factor, order = np.tril(factor[:, :rank]), pivots - 1
-    coordinates = np.zeros((len(X), rank + 1))
-    coordinates[order, :rank] = factor
-    return _Span(kernel, X[order[:rank]], factor[:rank].copy()), coordinates
-
-
-@dataclass(frozen=True, eq=False)
-class SpanGenie(Genie):
-    span: _Span
+    span: Span
     linear: GLMGenie
 
     def refit(self, X: Rows, train_weight: float) -> Refits:
-        return self.linear.refit(self.span.coordinates(X), train_weight)
+        return self.linear.refit(self._coordinates(X), train_weight)
 
     def refit_left_out(self, rows: IntArray, train_weight: float) -> Refits:
         return self.linear.refit_left_out(rows, train_weight)
 
     def conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
-        return self.linear.conformal_set(self.span.coordinates(X), significance, per_class)
+        return self.linear.conformal_set(self._coordinates(X), significance, per_class)
 
     def _rows_per_slice(self, memory: int) -> int:
         return self.linear._rows_per_slice(memory)
+
+    def _coordinates(self, X: FloatArray) -> FloatArray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            cross, variance = self.kernel.between(X, self.landmarks), self.kernel.diagonal(X)
+        return self.span.coordinates(cross, variance)

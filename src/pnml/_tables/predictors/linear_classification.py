@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._core.assessment import Assessment, log_normaliser, normalise
+from pnml._core.devices import PerDevice
 from pnml._features.layout import Cells
 from pnml._features.linear import LinearFeatures
 from pnml._learners.classifier import PNMLClassifier
@@ -64,10 +65,11 @@ class LinearClassifier:
 
     def assess(self, rows: NewRows, coverage: Coverage | None) -> TableAssessment:
         features = self.encoding.of(rows.cells)
-        tuned = at_one = self.model.assess(features)
+        model = self.model if rows.device is None else self._on_devices[rows.device]
+        tuned = at_one = model.assess(features)
         if self.train_weight != 1:
-            tuned = _quietly(_at(self.model, self.train_weight), features)
-        sets = None if coverage is None else self._sets(self.model, features, tuned, coverage)
+            tuned = _quietly(_at(model, self.train_weight), features)
+        sets = None if coverage is None else self._sets(model, features, tuned, coverage)
         return TableAssessment.of(at_one, tuned, sets)
 
     def assess_left_out(
@@ -99,6 +101,10 @@ class LinearClassifier:
             return self._set_rule
         plain = _quietly(_at(self.model, np.inf), self.encoding.of(training.cells))
         return SetRule.of(training, np.arange(len(training.counts)), plain.log_proba)
+
+    @cached_property
+    def _on_devices(self) -> PerDevice[PNMLClassifier]:
+        return PerDevice(partial(_fitted_on, self.model, self._features, self.training))
 
     @cached_property
     def _features(self) -> FloatArray:
@@ -180,6 +186,13 @@ def restore(training: TrainingRows, state: dict[str, Any]) -> LinearClassifier:
 
 def _logistic(C: float, training: TrainingRows) -> PNMLClassifier:
     return PNMLClassifier(Logistic(C), classes=training.classes)
+
+
+def _fitted_on(
+    model: PNMLClassifier, features: FloatArray, training: TrainingRows, device: str
+) -> PNMLClassifier:
+    labels = model.classes_[training.targets[training.order]]
+    return _logistic(model.model.C, training).set_params(model__device=device).fit(features, labels)
 
 
 def _at(model: PNMLClassifier, train_weight: float) -> PNMLClassifier:

@@ -6,12 +6,13 @@ rows. On a new row it holds what the components leave over, and what strangeness
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
+from pnml._core.devices import PerDevice
 from pnml._core.refits import Refits
 from pnml._features.kernel.function import Points, TableKernel
 from pnml._likelihoods.softmax import Softmax
@@ -119,8 +120,9 @@ class LandmarkKernel:
         features[:, -2] = 1.0
         features *= self.scales
         offsets = _relative(self.prior.offset(rows.offset, len(leftover)))
+        solver = self._solver if rows.device is None else self._on_devices[rows.device]
         return self._refit(
-            self._solver, features, offsets, leftover, rows.strangeness, own, train_weights
+            solver, features, offsets, leftover, rows.strangeness, own, train_weights
         )
 
     def refit_left_out(
@@ -168,6 +170,10 @@ class LandmarkKernel:
             curvature=ExactCurvature(self.objective, self.objective.row_hessians(self._logits)),
         )
         return Solver(fit)
+
+    @cached_property
+    def _on_devices(self) -> PerDevice[Solver]:
+        return PerDevice(partial(Solver, self._solver.fit, self._solver.tol))
 
     def _refit(
         self,

@@ -1,17 +1,19 @@
 """The logistic model on a table's kernel, fitted at one C and refitted for new rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
+from pnml._core.devices import PerDevice
 from pnml._core.refits import Refits
 from pnml._features.kernel.function import Points, TableKernel
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.posterior import Posterior
 from pnml._solvers.dual.problem import DualFit, DualProblem
+from pnml._solvers.dual.span import DeviceRefits
 from pnml._tables.predictors.kernel_classification.own_feature import OwnFeature
 from pnml._tables.predictors.kernel_classification.prior import Laplace, Prior
 from pnml._tables.rows import NewRows, TrainingRows
@@ -85,6 +87,9 @@ class WholeKernel:
             values += self.prior.intercept
         offset = self.prior.offset(rows.offset, len(cross))
         variance += own.variance(rows.strangeness, self.fit.logits(cross, offset))
+        if rows.device is not None:
+            refits = self._on_devices[rows.device]
+            return {each: refits.refit(cross, variance, offset, each) for each in train_weights}
         return self._posterior.refit(cross, variance, offset, train_weights=train_weights).refits
 
     def refit_left_out(
@@ -119,6 +124,10 @@ class WholeKernel:
     @cached_property
     def _posterior(self) -> Posterior:
         return Posterior(self.fit)
+
+    @cached_property
+    def _on_devices(self) -> PerDevice[DeviceRefits]:
+        return PerDevice(partial(DeviceRefits, self.fit.problem))
 
     def _without(self, rest: IntArray) -> Posterior:
         others = np.setdiff1d(np.arange(len(self.training.counts)), rest)
