@@ -21,7 +21,7 @@ from pnml._tables.predictors.kernel_regression.left_out import MOST_ROWS_AT_ONCE
 from pnml._tables.predictors.kernel_regression.noise import NoiseScale
 from pnml._tables.predictors.kernel_regression.specification import Specification
 from pnml._tables.predictors.kernel_regression.validation import splits_of
-from pnml._tables.predictors.kernel_regression.wandering import Wandering, periods_and_waits
+from pnml._tables.predictors.kernel_regression.wandering import Wandering
 from pnml._tables.predictors.protocol import Coverage
 from pnml._tables.regression_assessment import TableRegressionAssessment
 from pnml._tables.rows import NewRows, TrainingRows
@@ -96,15 +96,13 @@ class KernelRegressor:
 
     def assess(self, rows: NewRows, coverage: Coverage | None) -> TableRegressionAssessment:
         plain, whitened = self._forecast(rows.cells, rows.offset)
-        forecast = self.wandering.of_new(plain, rows.cells)
+        forecast = self.wandering.added_to(plain, rows.cells)
         return self._assessment(plain, forecast, rows.strangeness, coverage, whitened)
 
     def assess_left_out(
         self, strangeness: FloatArray, coverage: Coverage | None
     ) -> TableRegressionAssessment:
-        waits = periods_and_waits(self.training.holdout)[1]
-        forecast = self.wandering.after(self._left_out, waits)
-        return self._assessment(self._left_out, forecast, strangeness, coverage, None)
+        return self._assessment(self._left_out, self._left_out, strangeness, coverage, None)
 
     def state(self) -> dict[str, Any]:
         is_quick_to_fit = len(self.scales) <= MOST_ROWS_AT_ONCE

@@ -14,7 +14,7 @@ from pnml._features.kernel.sampling import sample, sample_in_groups
 from pnml._solvers.ridge.held_out import LeaveOneOut
 from pnml._solvers.ridge.moments import Moments, Noise, RidgeFit
 from pnml._tables.predictors.kernel_regression.basis import Basis
-from pnml._tables.predictors.kernel_regression.calibration import Calibration, Forecast
+from pnml._tables.predictors.kernel_regression.calibration import Calibration
 from pnml._tables.predictors.kernel_regression.left_out import MOST_ROWS_AT_ONCE
 from pnml._tables.predictors.kernel_regression.noise import NoiseScale
 from pnml._tables.predictors.kernel_regression.predictor import KernelRegressor
@@ -50,11 +50,11 @@ def fit(
     alone = replace(training, offset=None) if may_drop_offset else training
     known_bounds = bounds_of(training.targets, bounds)
     rows = np.sort(sample_in_groups(training.holdout.groups, MOST_ROWS_AT_ONCE))
-    step("Choosing a transform of the target")
+    step("choosing a transform of the target")
     transforms = _transforms(alone, known_bounds)
-    step("Learning the kernel")
+    step("learning the kernel")
     kernel = _learned_kernel(alone, transforms[0])
-    step("Choosing the penalty")
+    step("choosing the penalty")
     choices = [training, alone] if may_drop_offset else [training]
     trials, trial = _best_trial(choices, rows, kernel, transforms)
     training = trials.training
@@ -63,7 +63,7 @@ def fit(
         (weighted,) = trials.run([trial.specification.transform], scales[rows])
         stretched = trials.stretched(trial, scales[trial.rows])
         trial = min(weighted, stretched, key=lambda each: _loss(training, each))
-    step("Fitting")
+    step("fitting")
     specification = trial.specification
     ridge = specification.fit(training, rows, scales)
     if len(rows) < len(scales):
@@ -71,7 +71,6 @@ def fit(
         ridge = RidgeFit.of(Moments.of(blocks), specification.alpha)
     counts, groups = training.counts[trial.rows] * 1.0, training.holdout.groups[trial.rows]
     inflation = _inflation(training, trial)
-    wandering, forecast = _wandering(training, rows, trial)
     return KernelRegressor(
         training=training,
         bounds=known_bounds,
@@ -80,9 +79,9 @@ def fit(
         noise=noise,
         scales=scales,
         smearing=trial.smearing,
-        wandering=wandering,
+        wandering=Wandering.fit(training, rows, trial),
         calibration=Calibration.fit(
-            forecast, trial.scores, counts, groups, inflation, train_weight
+            trial.forecast, trial.scores, counts, groups, inflation, train_weight
         ),
         loss=_loss(training, trial) * specification.transform.unit,
     )
@@ -169,7 +168,10 @@ def _noise_scale(trials: Trials, trial: Trial) -> tuple[NoiseScale | None, Float
     training, forecast = trials.training, trial.forecast
     scales = np.ones(len(training.targets))
     errors = (trial.scores - forecast.location) / forecast.spread
-    groups = training.holdout.take(trial.rows).groups
+    periods, waits = periods_and_waits(training, trials.rows)
+    # The errors of one period are alike, as those of one group are.
+    together = periods if waits.any() else training.holdout.groups
+    groups = np.unique(together[trial.rows], return_inverse=True)[1]
     # The held-out predictions of a model without skill are the mean of the other rows, which falls
     # as a row's own target rises. They would give that row's error away.
     has_skill = np.var(trial.scores - forecast.location) < _LEAST_SKILL * np.var(trial.scores)
@@ -185,15 +187,6 @@ def _noise_scale(trials: Trials, trial: Trial) -> tuple[NoiseScale | None, Float
             location = ridge.predict(encoded.features) + encoded.baseline
             scales[rows] = noise.of(training.cells.take(rows), location)
     return noise, scales
-
-
-def _wandering(training: TrainingRows, rows: IntArray, trial: Trial) -> tuple[Wandering, Forecast]:
-    """The random walk in time, and the trial's forecasts with it."""
-    held = np.searchsorted(rows, trial.rows)
-    periods, waits = (part[held] for part in periods_and_waits(training.holdout.take(rows)))
-    errors = (trial.scores - trial.forecast.location) / trial.forecast.spread
-    wandering = Wandering.fit(training, periods, waits, errors)
-    return wandering, wandering.after(trial.forecast, waits)
 
 
 def _all_blocks(

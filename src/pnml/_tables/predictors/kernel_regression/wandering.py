@@ -7,16 +7,16 @@ import numpy as np
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.layout import Cells
 from pnml._tables.predictors.kernel_regression.calibration import Forecast
+from pnml._tables.predictors.kernel_regression.trials import Trial
 from pnml._tables.predictors.kernel_regression.validation import splits_of
 from pnml._tables.rows import TrainingRows
-from pnml._validation.holdout import Holdout
 
-# The rate rests on about five periods, so it can well be a third of the true one.
-_CAUTION = 3.0
+# The rate rests on about five periods, and one that is too low does the more harm.
+_CAUTION = 1.5
 
 
 class Wandering(NamedTuple):
-    """A random walk, whose variance grows by `rate` for each unit of time after a fit's last row.
+    """A random walk, whose variance grows by `rate` for each unit of time after the last row.
 
     `place` is the time's column in `Cells.amounts`, or -1. A row without a time is `usual_wait` on.
     """
@@ -27,45 +27,65 @@ class Wandering(NamedTuple):
     usual_wait: float = 0.0
 
     @classmethod
-    def fit(
-        cls, training: TrainingRows, periods: IntArray, waits: FloatArray, errors: FloatArray
-    ) -> Self:
-        """From how far each held-out period's mean error exceeds chance.
-
-        `errors` are on the scale on which the forecasts' variances are 1.
-        """
+    def fit(cls, training: TrainingRows, rows: IntArray, trial: Trial) -> Self:
+        """From the held-out errors of a trial on `rows`. Neither estimate alone is steady."""
         times = training.holdout.times
-        if times is None or not waits.any():
+        periods, waits = (part[trial.rows] for part in periods_and_waits(training, rows))
+        errors = trial.scores - trial.forecast.location
+        if times is None or not waits.any() or not errors.any():
             return cls()
-        sizes = np.bincount(periods)
-        means = np.bincount(periods, errors) / np.maximum(sizes, 1)
-        n_periods = np.count_nonzero(sizes)
-        within = np.sum((errors - means[periods]) ** 2) / max(len(errors) - n_periods, 1)
-        excess = sizes @ means**2 / within - n_periods if within else 0.0
+        rate = max(
+            _between_periods(errors, periods, waits), _within_periods(errors, periods, waits)
+        )
+        unit = np.mean((errors / trial.forecast.spread) ** 2)  # of a forecast's variances
         is_time = (training.cells.amounts == times[:, None]).all(axis=0)
         return cls(
-            rate=float(max(excess, 0.0) / waits.sum()),
+            rate=float(_CAUTION * rate / unit),
             place=int(is_time.argmax()) if is_time.any() else -1,
             last_time=float(times.max()),
             usual_wait=float(waits.max()),
         )
 
-    def of_new(self, forecast: Forecast, cells: Cells) -> Forecast:
+    def added_to(self, forecast: Forecast, cells: Cells) -> Forecast:
         waits = np.full(len(cells.amounts), np.nan)
         if self.place >= 0:
             waits = (cells.amounts[:, self.place] - self.last_time).clip(0)
-        return self.after(forecast, _CAUTION * np.nan_to_num(waits, nan=self.usual_wait))
-
-    def after(self, forecast: Forecast, waits: FloatArray) -> Forecast:
-        leverage = forecast.leverage + self.rate * waits * (1 + forecast.leverage)
-        return forecast._replace(leverage=leverage)
+        variance = self.rate * np.nan_to_num(waits, nan=self.usual_wait)
+        return forecast._replace(leverage=forecast.leverage + variance / forecast.noise)
 
 
-def periods_and_waits(holdout: Holdout) -> tuple[IntArray, FloatArray]:
-    """The split that holds out each row, and how long after that split's last row it came."""
-    periods, waits = np.zeros(len(holdout.groups), dtype=np.intp), np.zeros(len(holdout.groups))
+def periods_and_waits(training: TrainingRows, rows: IntArray) -> tuple[IntArray, FloatArray]:
+    """For each training row, the split of `rows` that holds it out, and how long after that
+    split's last known row it came."""
+    periods, waits = np.zeros(len(training.counts), dtype=np.intp), np.zeros(len(training.counts))
+    holdout = training.holdout.take(rows)
     if holdout.times is not None:
         for number, (rest, held) in enumerate(splits_of(holdout)):
-            periods[held] = number
-            waits[held] = (holdout.times[held] - holdout.times[rest].max()).clip(0)
+            periods[rows[held]] = number
+            waits[rows[held]] = (holdout.times[held] - holdout.times[rest].max()).clip(0)
     return periods, waits
+
+
+def _between_periods(errors: FloatArray, periods: IntArray, waits: FloatArray) -> float:
+    """The rate that explains how far the periods' mean errors exceed chance."""
+    sizes = np.bincount(periods)
+    means, n_periods = np.bincount(periods, errors) / np.maximum(sizes, 1), np.count_nonzero(sizes)
+    within = np.sum((errors - means[periods]) ** 2) / max(len(errors) - n_periods, 1)
+    return float(max(sizes @ means**2 - n_periods * within, 0.0) / waits.sum())
+
+
+def _within_periods(errors: FloatArray, periods: IntArray, waits: FloatArray) -> float:
+    """The rate that explains why errors a third of a period apart differ more than neighbours."""
+    order = np.lexsort((waits, periods))
+
+    def differences(lag: int) -> tuple[FloatArray, FloatArray]:
+        is_pair = periods[order[lag:]] == periods[order[:-lag]]
+        later, earlier = order[lag:][is_pair], order[:-lag][is_pair]
+        return (errors[later] - errors[earlier]) ** 2, waits[later] - waits[earlier]
+
+    near, near_waits = differences(1)
+    far, far_waits = differences(max(len(errors) // len(np.unique(periods)) // 3, 2))
+    if not len(far) or far_waits.mean() <= near_waits.mean():
+        return 0.0
+    excess = far.mean() - near.mean() * (1 + 2 / np.sqrt(len(far)))  # less about a standard error
+    return float(max(excess, 0.0) / (far_waits.mean() - near_waits.mean()))
