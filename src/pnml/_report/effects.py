@@ -47,7 +47,7 @@ def effects_of(estimator: Any, pos_label: Any) -> Effects:
     shares = estimator.importances_[list(used)].sort_values(ascending=False, kind="stable")
     # Free text has no values to plot against.
     leading = [
-        name for name in shares.index[shares >= _LEAST_SHARE] if str(used[name].kind) != "text"
+        name for name in shares.index[shares >= _LEAST_SHARE] if used[name].kind != "text"
     ]
 
     chosen = np.random.default_rng(0).permutation(len(table.training.counts))[:_MOST_ROWS]

@@ -9,7 +9,7 @@ import pandas as pd
 from pnml._report.pictures import MOST_PLOTTED_ROWS
 
 VERDICTS = ("unfamiliar", "ambiguous", "ok")
-# Each listed row adds about 400 bytes to a page, which must stay quick to open and to send.
+# Each listed row adds about 350 bytes to a page, which must stay quick to open and to send.
 MOST_LISTED_ROWS = 50_000
 LONGEST_FILE_LISTED_WHOLE = 5_000
 
