@@ -17,6 +17,8 @@ from benchmarks.table_quality.cases import LEVEL, folds, log_loss, number_scores
 
 # MAPIE's sets are found at all of these, so that sizes can be compared at equal coverage.
 MAPIE_LEVELS = (0.6, 0.7, 0.8, 0.84, 0.87, 0.9, 0.92, 0.94, 0.97)
+# The transform that pnml chose for each case's targets, which spares the trees a second fit of it.
+_TRANSFORMS = {}
 
 
 def pnml(case):
@@ -26,6 +28,8 @@ def pnml(case):
     model = (TableClassifier if case.n_classes else TableRegressor)().fit(case.X, case.y)
     scores = {"seconds": time.process_time() - start}
     found = model.assess(case.X_test)
+    if not case.n_classes and hasattr(model, "_fitted"):
+        _TRANSFORMS[case.y.tobytes()] = model._fitted().predictor.specification.transform
     if case.n_classes:
         scores["loss"] = log_loss(found.proba, case.y_test)
         return scores | set_scores(found.sets, case.y_test)
@@ -124,8 +128,11 @@ def transformed(trees):
     def method(case):
         from pnml import TableRegressor
 
-        predictor = TableRegressor().fit(case.X, case.y)._fitted().predictor
-        return trees(case, predictor.specification.transform)
+        key = case.y.tobytes()
+        if key not in _TRANSFORMS:
+            predictor = TableRegressor().fit(case.X, case.y)._fitted().predictor
+            _TRANSFORMS[key] = predictor.specification.transform
+        return trees(case, _TRANSFORMS[key])
 
     return method
 
