@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 from scipy.stats import spearmanr
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_breast_cancer, load_wine
 
 import pnml
 from pnml import TableClassifier
@@ -145,3 +145,30 @@ def test_intervals_hold_the_true_probability_and_regret_follows_retraining():
 def test_too_many_classes_are_refused_at_once():
     with pytest.raises(ValueError, match="200 classes, and the limit is"):
         TableClassifier().fit(np.arange(500.0)[:, None], np.arange(500) % 200)
+
+
+def test_a_group_is_left_out_whole():
+    table = pd.concat(
+        [TRAIN[:20].assign(albumin=TRAIN["albumin"][:20] + shift) for shift in (0, 0.1, 0.2)]
+    )
+    estimator = TableClassifier(train_weight=4.0, group="who")
+    table = estimator.fit(table.assign(who=table.index), np.tile(RISK[:20] > 0, 3))._table
+    model, training = table.predictor.model, table.training
+    groups = training.holdout.groups
+    rest = np.flatnonzero(groups != groups[7])
+    gram = model.kernel.gram(model.points, groups)[np.ix_([*rest, 7], [*rest, 7])]
+    assert model.kernel.group_variance > 0.01
+    gram = model.prior.C * gram + model.prior.intercept
+    expected = plain_genie(gram, training.targets[rest], model.prior.base_rates, 4.0)
+    assert_allclose(
+        table.predictor.assess_left_out(np.zeros(60), None).genie[7], expected, atol=2e-4
+    )
+
+
+def test_unfamiliar_rows_pass_the_threshold_of_regret():
+    X, y = load_breast_cancer(return_X_y=True)
+    model = TableClassifier().fit(X[::4, [0, 1, 6]], y[::4])
+    found = model.assess(X[1::4, [0, 1, 6]] * [2, 1, 1])
+    is_unfamiliar = found.verdict == "unfamiliar"
+    assert is_unfamiliar.mean() > 0.5
+    assert np.mean(found.regret[is_unfamiliar] > model.regret_threshold_) > 0.85

@@ -46,9 +46,7 @@ def effects_of(estimator: Any, pos_label: Any) -> Effects:
     used = {column.name: column for column in table.layout.used}
     shares = estimator.importances_[list(used)].sort_values(ascending=False, kind="stable")
     # Free text has no values to plot against.
-    leading = [
-        name for name in shares.index[shares >= _LEAST_SHARE] if used[name].kind != "text"
-    ]
+    leading = [name for name in shares.index[shares >= _LEAST_SHARE] if used[name].kind != "text"]
 
     chosen = np.random.default_rng(0).permutation(len(table.training.counts))[:_MOST_ROWS]
     rows = table.training.frame.iloc[chosen]

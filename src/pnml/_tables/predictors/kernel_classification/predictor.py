@@ -20,7 +20,6 @@ from pnml._tables.predictors.kernel_classification.own_feature import OwnFeature
 from pnml._tables.predictors.kernel_classification.prior import Prior
 from pnml._tables.predictors.kernel_classification.search import (
     KernelModel,
-    held_out_log_proba,
     search,
 )
 from pnml._tables.predictors.kernel_classification.whole_kernel import WholeKernel
@@ -33,7 +32,9 @@ from pnml._validation.calibration import effective_groups
 _MOST_CLASSES = 100
 # Regret is read at lambda, held within these. At 0 and at infinity it is the same for every row.
 _REGRET_WEIGHTS = (1.0, 4096.0)
-_ONSET, _GROWTH = 0.25, 0.5  # of the own feature, for each unit of lambda
+# A strange row's regret is at least this quantile of the ordinary rows', up to a limit.
+_ORDINARY_SHARE, _MOST_LEAST_GAIN = 0.99, 0.25
+_GROWTH = 0.4
 # A strange row's set holds each label that a refit can make this probable.
 _PLAUSIBLE_GENIE = 0.25
 
@@ -148,11 +149,16 @@ def fit(
             "Merge the rare ones. If the target is an amount, treat it as a number."
         )
     model, weight, held_out = search(training, train_weight, may_drop_offset=may_drop_offset)
-    rule = SetRule.of(training, held_out.rows, held_out_log_proba(held_out, weight))
+    regret_weight = float(np.clip(weight, *_REGRET_WEIGHTS))
+    left_out = {
+        each: normalise(Refits(held_out.log_genie(each)), training.classes)
+        for each in {weight, regret_weight}
+    }
+    rule = SetRule.of(training, held_out.rows, left_out[weight].log_proba)
     # As in Mallows's Cp, each thing tuned on n rows makes their losses look 1 / n too small.
     widening = 1 + model.kernel.n_tuned / effective_groups(training.counts, training.holdout.groups)
-    regret_weight = float(np.clip(weight, *_REGRET_WEIGHTS))
-    own_feature = OwnFeature(_ONSET * regret_weight, _GROWTH * regret_weight)
+    gain = np.expm1(np.quantile(left_out[regret_weight].regret, _ORDINARY_SHARE))
+    own_feature = OwnFeature(regret_weight, float(np.clip(gain, 0, _MOST_LEAST_GAIN)), _GROWTH)
     rule = replace(rule, widening=widening)
     return KernelClassifier(model, weight, regret_weight, rule, own_feature)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
+from pnml._solvers.dual.quadratic import quadratic_genie
 
 
 class Prior(NamedTuple):
@@ -30,3 +31,6 @@ class Laplace(NamedTuple):
     rows: IntArray
     logits: FloatArray
     covariances: FloatArray
+
+    def log_genie(self, train_weight: float) -> FloatArray:
+        return quadratic_genie(self.logits, self.covariances, train_weight)

@@ -18,7 +18,6 @@ from pnml._core.progress import step
 from pnml._features.kernel.function import TableKernel
 from pnml._features.kernel.learning import learn_kernel
 from pnml._features.kernel.sampling import sample_in_groups
-from pnml._solvers.dual.quadratic import quadratic_genie
 from pnml._tables.predictors.kernel_classification.landmark_kernel import (
     LandmarkKernel,
     affordable_components,
@@ -93,8 +92,8 @@ def search(training: TrainingRows, train_weight: float | None, *, may_drop_offse
     return Choice(model, float(train_weight), held_out)
 
 
-def held_out_log_proba(held_out: Laplace, train_weight: float) -> FloatArray:
-    log_genie = quadratic_genie(held_out.logits, held_out.covariances, train_weight)
+def _log_proba(held_out: Laplace, train_weight: float) -> FloatArray:
+    log_genie = held_out.log_genie(train_weight)
     log_proba: FloatArray = log_genie - log_normaliser(log_genie)[:, None]
     return log_proba
 
@@ -127,7 +126,7 @@ def _with_offset(alone: KernelModel, overlap: float, may_drop: bool) -> tuple[Ke
         partial(_summed, training, held_out),
         prior.base_rates,
         training.offset[held_out.rows],
-        held_out_log_proba(held_out, np.inf),
+        _log_proba(held_out, np.inf),
     )
     C = prior.C * max(own_weight, _LEAST_CORRECTION) ** 2
     corrected = _tuned_penalty(alone.at(prior._replace(C=C, offset_weight=weight)))
@@ -171,7 +170,7 @@ def _tuned_penalty(first: KernelModel) -> tuple[KernelModel, float]:
 
 
 def _loss(training: TrainingRows, held_out: Laplace, train_weight: float) -> float:
-    return _summed(training, held_out, held_out_log_proba(held_out, train_weight))
+    return _summed(training, held_out, _log_proba(held_out, train_weight))
 
 
 def _summed(training: TrainingRows, held_out: Laplace, log_proba: FloatArray) -> float:
