@@ -61,6 +61,14 @@ def test_a_polynomial_kernel_gives_a_distant_row_any_label(size):
     np.testing.assert_allclose(classifier.assess(size * X[:3]).genie, 1, atol=1e-4)
 
 
+def test_groups_are_left_out_together():
+    X, y, _ = problem(3)
+    groups, images = np.arange(30) % 4, features(X, "rbf")
+    found = PNMLClassifier(KernelLogistic(5.0, gamma=0.7)).fit(X, y).assess_loo(groups=groups)
+    expected = oracle.genie(images[groups != 1], y[groups != 1], images[[1, 5]], C=5.0)
+    np.testing.assert_allclose(found.genie[[1, 5]], expected, atol=1e-4, rtol=0)
+
+
 def test_sets_equal_brute_force():
     X, y, new = problem(3)
     images = features(np.vstack([X, new]), "rbf")

@@ -11,6 +11,7 @@ from pnml._core.threads import one_blas_thread
 from pnml._likelihoods.softmax import log_probabilities
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.goals import Sets
+from pnml._solvers.dual.left_out import takes_a_class_along
 from pnml._solvers.dual.posterior import Posterior
 from pnml._solvers.dual.problem import DualProblem
 from pnml._solvers.dual.span import ROUNDING, Span
@@ -147,6 +148,12 @@ class DualGenie(Genie):
         answers = self.posterior.refit(*self._kernel_values(X), sets=Sets(significance, per_class))
         assert answers.p_values is not None
         return answers.p_values > significance
+
+    def _without(self, rows: IntArray) -> Genie | None:
+        if takes_a_class_along(self.posterior.problem, rows[None])[0]:
+            return None
+        others = np.delete(self.rows, rows, axis=0)
+        return replace(self, rows=others, posterior=self.posterior.without(rows))
 
     def _rows_per_slice(self, memory: int) -> int:
         n_rows, n_classes = len(self.rows), self.posterior.problem.n_classes

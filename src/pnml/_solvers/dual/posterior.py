@@ -56,7 +56,7 @@ class Posterior:
         for members, alone in self._plan(groups, np.arange(len(groups)), len(groups)):
             rows = members.ravel()
             if alone:
-                logits[rows], covariances[rows] = self._without(rows).laplace(*self._as_new(rows))
+                logits[rows], covariances[rows] = self.without(rows).laplace(*self._as_new(rows))
             else:
                 found = LeftOutGroups(self._curvature, self._training_logits, members)
                 logits[rows], covariances[rows] = found.logits, found.covariances
@@ -100,7 +100,7 @@ class Posterior:
         for members, alone in self._plan(groups, rows, len(groups) // 8):
             if alone:
                 cross, variance, offset = self._as_new(members[0])
-                found = self._without(members[0]).refit(
+                found = self.without(members[0]).refit(
                     cross,
                     variance + extra[members[0]],
                     offset,
@@ -173,7 +173,8 @@ class Posterior:
             for chosen in self._slices(len(members), size * n_classes):
                 yield members[chosen], False
 
-    def _without(self, rows: IntArray) -> "Posterior":
+    def without(self, rows: IntArray) -> "Posterior":
+        """The posterior of the other training rows, by a fit that starts from this one."""
         problem = self.problem.without(rows)
         coefficients = np.delete(self.fit.coefficients, rows, axis=1)
         if problem.fit_intercept:  # the coefficients must still sum to 0

@@ -15,7 +15,7 @@ from pnml._tables.rows import TrainingRows
 
 # Up to this many rows, trees are small and learn slowly. Beyond, time matters more than care.
 _CAREFUL_ROWS = 12_000
-_ROW_ROUNDS, _FEWEST_ROUNDS, _MOST_ROUNDS = 2e7, 200, 1000
+_ROW_ROUNDS, _FEWEST_ROUNDS, _MOST_ROUNDS = 1.2e7, 120, 1000
 _PATIENCE = 1.5  # in rounds, times the learning rate
 
 
@@ -96,12 +96,13 @@ class Trees:
 
 
 def _options(n_rows: int, n_classes: int) -> dict[str, Any]:
-    size = np.sqrt(max(n_rows / _CAREFUL_ROWS, 1.0))
+    size = max(n_rows / _CAREFUL_ROWS, 1.0)
     return {
         "objective": {0: "regression", 2: "binary"}.get(n_classes, "multiclass"),
         "num_class": n_classes if n_classes > 2 else 1,
-        "learning_rate": float(min(0.05 * size, 0.2)),
-        "num_leaves": int(min(20 * np.sqrt(size), 63)),
+        "learning_rate": float(min(0.05 * size**0.75, 0.25)),
+        "num_leaves": int(min(20 * size**0.2, 63)),
+        "max_bin": 255 if size < 4 else 127,
         "feature_fraction": 0.7,
         "min_data_in_leaf": 10,
         "min_data_per_group": 20,

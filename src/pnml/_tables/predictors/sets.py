@@ -1,6 +1,7 @@
 """Prediction sets from probabilities, calibrated on the probabilities of left-out rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -32,14 +33,25 @@ class SetRule:
         return cls(training, rows, -log_proba[np.arange(len(rows)), training.targets[rows]])
 
     def sets(self, log_proba: FloatArray, coverage: Coverage) -> BoolArray:
-        counts, groups = self.training.counts[self.rows], self.training.holdout.groups[self.rows]
-        members = self._members(coverage, log_proba.shape[1])
-        level = coverage.confidence_level
-        limits = [conformal_quantile(self.losses[m], counts[m], groups[m], level) for m in members]
+        if coverage not in self._known_limits:
+            self._known_limits[coverage] = self._limits(coverage, log_proba.shape[1])
+        limits, sizes = self._known_limits[coverage]
         if np.isinf(limits).any():
-            self._warn(coverage, [effective_groups(counts[m], groups[m]) for m in members])
+            self._warn(coverage, sizes)
         # Rounding must not decide for a row that ties with the limit.
-        return -log_proba <= self.widening * np.array(limits) + 1e-6
+        return -log_proba <= self.widening * limits + 1e-6
+
+    @cached_property
+    def _known_limits(self) -> dict[Coverage, tuple[FloatArray, list[float]]]:
+        """Sorting a large table's losses would take longer than answering a row."""
+        return {}
+
+    def _limits(self, coverage: Coverage, n_classes: int) -> tuple[FloatArray, list[float]]:
+        """The limit for each lot of rows, and how many groups of equal size it rests on."""
+        counts, groups = self.training.counts[self.rows], self.training.holdout.groups[self.rows]
+        members, level = self._members(coverage, n_classes), coverage.confidence_level
+        limits = [conformal_quantile(self.losses[m], counts[m], groups[m], level) for m in members]
+        return np.array(limits), [effective_groups(counts[m], groups[m]) for m in members]
 
     def _members(self, coverage: Coverage, n_classes: int) -> list[BoolArray]:
         """The rows that calibrate each label, or the one lot that calibrates all."""
