@@ -40,6 +40,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     n_jobs: int | None
     base: Any
     encoder: Any
+    _table: FittedTable
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the columns, tune what was left as None, and learn what ordinary rows look like.

@@ -78,10 +78,10 @@ class BatchSolver:
                 goal = GenieGoal(self.batch, pairs, self.tol)
                 if sets is not None and train_weight == 1:
                     goal = SetGoal(self.shared, self.batch, pairs, self.tol, sets)
-                refits.converged.flat = self._reach(goal, pairs)
-                refits.log_genie.flat = of_labels(log_probabilities(goal.logits), pairs.labels)
+                refits.converged.flat[:] = self._reach(goal, pairs)
+                refits.log_genie.flat[:] = of_labels(log_probabilities(goal.logits), pairs.labels)
                 if isinstance(goal, SetGoal) and answers.p_values is not None:
-                    answers.p_values.flat = goal.p_values
+                    answers.p_values.flat[:] = goal.p_values
         return answers
 
     def _plain(self) -> tuple[FloatArray, BoolArray]:

@@ -109,9 +109,9 @@ class Batch:
 def grouped_products(groups: IntArray, vectors: FloatArray, matrices: FloatArray) -> FloatArray:
     """Each vector times the matrix of its group, in one product a group. `groups` is sorted."""
     if matrices.shape[1] == 1:
-        return vectors * matrices[groups, 0]
+        return np.asarray(vectors * matrices[groups, 0])
     if matrices.shape[2] == 1:
-        return np.vecdot(vectors, matrices[groups, :, 0])[:, None]
+        return np.asarray(np.vecdot(vectors, matrices[groups, :, 0]))[:, None]
     used, starts, places, counts = np.unique(
         groups, return_index=True, return_inverse=True, return_counts=True
     )
@@ -123,4 +123,4 @@ def grouped_products(groups: IntArray, vectors: FloatArray, matrices: FloatArray
     slots = np.arange(len(groups)) - starts[places]
     padded = np.zeros((len(used), counts.max(), vectors.shape[1]), vectors.dtype)
     padded[places, slots] = vectors
-    return (padded @ matrices)[places, slots]
+    return np.asarray(padded @ matrices)[places, slots]

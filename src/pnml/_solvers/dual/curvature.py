@@ -164,4 +164,4 @@ class Curvature:
 
 def gram_of(vectors: FloatArray) -> FloatArray:
     """The products between the vectors of each block."""
-    return vectors @ vectors.mT
+    return np.asarray(vectors @ vectors.mT)

@@ -111,7 +111,7 @@ class _NewtonSystem:
             if curvature is not None:
                 search = residual - curvature.solve(shifts)
                 shifts = self._prior_times(search)
-            norm = np.vdot(residual, shifts)
+            norm = float(np.vdot(residual, shifts))
             # A singular Gram matrix hides part of the residual, whose rounding can drown the rest.
             noise = _ROUNDING * self.gram.diagonal().max() * np.vdot(residual, residual)
             if (abs(norm) + noise) * staleness <= _ERROR_SHARE**2 * squared_step:
@@ -121,7 +121,7 @@ class _NewtonSystem:
             direction = search + norm / last_norm * direction
             direction_shifts = shifts + norm / last_norm * direction_shifts
             image = direction + self._balanced(self.loss.hessian_times(direction_shifts))
-            stiffness = np.vdot(image, direction_shifts)
+            stiffness = float(np.vdot(image, direction_shifts))
             if not stiffness > 0:
                 return None
             step += norm / stiffness * direction

@@ -9,7 +9,7 @@ from pnml._core.arrays import FloatArray, IntArray
 from pnml._likelihoods.softmax import log_odds_against
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.goals import TIE, Sets
-from pnml._solvers.dual.problem import DualFit, DualProblem
+from pnml._solvers.dual.problem import DualProblem
 
 _ABSENT = -700.0  # the logit of a class without rows, whose true one is minus infinity
 
@@ -57,6 +57,6 @@ def _logits_of_all(problem: DualProblem, fitted: IntArray) -> FloatArray:
             offset=None if problem.offset is None else problem.offset[:, present],
         )
         unfitted = np.delete(np.arange(len(problem.labels)), fitted)
-        fit: DualFit = fit_dual(reduced.without(unfitted))
+        fit = fit_dual(reduced.without(unfitted))
         by_class[:, present[1:]] = fit.logits(reduced.gram[:, fitted], reduced.offset)
-    return by_class[:, 1:] - by_class[:, :1]
+    return np.asarray(by_class[:, 1:] - by_class[:, :1])

@@ -42,7 +42,7 @@ class GenieGoal:
         slopes = -np.exp(-estimates.losses) * np.expm1(-estimates.losses)
         is_certain = estimates.losses * np.exp(estimates.errors) < _NEGLIGIBLE_LOSS
         errors = estimates.errors
-        return is_certain | ((errors <= allowed) & (errors * slopes <= self.tol))
+        return np.asarray(is_certain | ((errors <= allowed) & (errors * slopes <= self.tol)))
 
 
 class LogitGoal(GenieGoal):
@@ -54,7 +54,9 @@ class LogitGoal(GenieGoal):
 
     def settle(self, estimates: Estimates) -> BoolArray:
         self.logits[estimates.positions] = estimates.logits
-        return estimates.distances * self.deviations[estimates.positions] <= 2 * self.tol
+        return np.asarray(
+            estimates.distances * self.deviations[estimates.positions] <= 2 * self.tol
+        )
 
 
 class SetGoal(GenieGoal):
@@ -90,7 +92,7 @@ class SetGoal(GenieGoal):
             deviations = deviations[pairs.rows // self.batch.block_size]
         doubt = estimates.distances.astype(shifts.dtype)[:, None] * deviations
         # Scores in single precision carry rounding errors of their own.
-        rounding = max(TIE, 100 * np.finfo(shifts.dtype).eps)
+        rounding = max(TIE, 100 * float(np.finfo(shifts.dtype).eps))
         doubt += (estimates.errors + rounding).astype(shifts.dtype)[:, None]
 
         totals = self._totals(pairs)
@@ -106,7 +108,7 @@ class SetGoal(GenieGoal):
         return np.asarray(decided)
 
     def _weight_of(self, chosen: BoolArray, labels: IntArray) -> FloatArray:
-        by_label = chosen.astype(self.peers.dtype) @ self.peers
+        by_label: FloatArray = chosen.astype(self.peers.dtype) @ self.peers
         return by_label[np.arange(len(labels)), labels if self.sets.per_class else 0]
 
     def _totals(self, pairs: Pairs) -> FloatArray:

@@ -23,16 +23,17 @@ class TrainingLoss:
         self._diagonal = self.weights * self.proba * (1 - self.proba if len(logits) == 1 else 1)
 
     def gradient(self, proba: FloatArray) -> FloatArray:
-        return self.weights * (proba - self.is_label)
+        return np.asarray(self.weights * (proba - self.is_label))
 
     def shifted_proba(self, shifts: FloatArray) -> FloatArray:
         limit = _EXP_LIMIT[self.logits.itemsize]
         if len(self.logits) == 1:
-            odds = np.subtract(-self.logits, shifts)
+            odds: FloatArray = np.subtract(-self.logits, shifts)
             np.exp(odds.clip(-limit, limit, out=odds), out=odds)
             odds += 1
-            return np.divide(1, odds, out=odds)
-        terms = self.logits + shifts
+            np.divide(1, odds, out=odds)
+            return odds
+        terms: FloatArray = self.logits + shifts
         peak = terms.max(axis=-2, keepdims=True, initial=0)
         terms -= peak
         np.exp(terms.clip(-limit, 0, out=terms), out=terms)
@@ -41,7 +42,7 @@ class TrainingLoss:
 
     def hessian_times(self, shifts: FloatArray) -> FloatArray:
         if len(self.logits) == 1:
-            return self._diagonal * shifts
+            return np.asarray(self._diagonal * shifts)
         centred = _centred(shifts, self.proba)
         centred *= self._diagonal
         return centred
@@ -69,7 +70,7 @@ class TrainingLoss:
         """ln((1 - p) / p) for each row's own label, which orders the rows as their loss does."""
         logits = self.logits + shifts
         if len(self.logits) == 1:
-            return logits[..., 0, :] * (1 - 2 * self.is_label[0]).astype(logits.dtype)
+            return np.asarray(logits[..., 0, :] * (1 - 2 * self.is_label[0]).astype(logits.dtype))
         own = np.einsum("...mn,mn->...n", logits, self.is_label.astype(logits.dtype))
         lowest = np.finfo(logits.dtype).min / 4
         logits += lowest * self.is_label

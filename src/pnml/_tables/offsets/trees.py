@@ -57,7 +57,11 @@ class Trees:
                 round(_PATIENCE / options["learning_rate"]), verbose=False
             )
             booster = lightgbm.train(
-                options, table.subset(rest), n_rounds, [table.subset(held)], callbacks=[stop]
+                options,
+                table.subset(rest.tolist()),
+                n_rounds,
+                [table.subset(held.tolist())],
+                callbacks=[stop],
             )
             scores[held] = _scores(booster, matrix[held], options["num_threads"])
             trees.boosters.append(booster)
