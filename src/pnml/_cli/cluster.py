@@ -16,7 +16,7 @@ from pnml._cli import messages
 from pnml._cli.model import FileModel
 from pnml._cli.scoring import Scored, Scoring, score
 from pnml._files.tables import blocks, parquet
-from pnml._files.tables.reading import Plan, plan_new
+from pnml._files.tables.new_rows import Plan, plan_new
 from pnml._files.tables.source import Source
 from pnml._files.tables.values import Converter
 

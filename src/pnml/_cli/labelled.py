@@ -10,7 +10,7 @@ from pnml._cli.grouping import as_subjects
 from pnml._cli.model import FileModel
 from pnml._cli.scoring import refuse_gaps
 from pnml._features.layout import Column
-from pnml._files.tables.reading import read_new
+from pnml._files.tables.new_rows import read_new
 from pnml._files.tables.schema import UNNAMED
 from pnml._files.tables.source import Source
 from pnml._files.words import counted, fold, listing

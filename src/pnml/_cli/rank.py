@@ -10,7 +10,7 @@ from pnml._cli.options import Answering, Learning, Reading, ReadingNew
 from pnml._cli.output import beside, deliver, show
 from pnml._cli.paths import check_paths
 from pnml._cli.scoring import as_fitted
-from pnml._files.tables.reading import read_new
+from pnml._files.tables.new_rows import read_new
 from pnml._files.tables.source import STANDARD_STREAM
 from pnml._files.tables.writing import check_format
 

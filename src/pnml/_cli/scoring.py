@@ -11,7 +11,8 @@ import pandas as pd
 from sklearn import config_context
 
 from pnml._cli.model import FileModel
-from pnml._files.tables.reading import TypedRows, read_new
+from pnml._files.tables.new_rows import read_new
+from pnml._files.tables.reading import TypedRows
 from pnml._files.tables.source import Source
 from pnml._tables.drift import Tally
 

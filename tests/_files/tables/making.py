@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 
 from pnml._files.tables.blocks import open_table
-from pnml._files.tables.reading import read_new
+from pnml._files.tables.new_rows import read_new
 
 
 def workbook(*, merged=(), formats=(), **sheets):

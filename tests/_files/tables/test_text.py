@@ -87,7 +87,7 @@ def test_stray_quotation_marks_stop_the_reading_or_lose_no_row(source, case, pad
 def test_two_dittos_in_one_row_are_named(source):
     content = 'id,x,z,y\n1,a,b,c\n2,",",d\n'
     with pytest.raises(ValueError, match=r"row 3.*--line-breaks split"):
-        cells_of(source(content), "y")
+        cells_of(source(content, pad_rows=True), "y")
     assert cells_of(source(content, line_breaks="split"), "y")[3] == ["2", '"', '"', "d"]
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pnml._files.tables import parquet
+from pnml._files.tables import limits, parquet
 from pnml._files.tables.cells import Block
 from pnml._files.tables.header import Header, find_header, locate
 from pnml._files.tables.records import records
@@ -57,7 +57,8 @@ class OpenTable:
             check_length(source, self.header, len(columns))
         source.check_size(self.length or 0, len(columns), sum(piece.size for piece in self.pieces))
         # A sheet's columns get one Arrow type each, which all of their cells decide.
-        for part in self.blocks(columns, 2**21 if source.is_workbook else None):
+        rows = limits.HELD_CELLS // len(columns) + 1 if source.is_workbook else None
+        for part in self.blocks(columns, rows):
             parts.append(part)
             length += len(part.rows)
             size += sum(array.nbytes for array in part.columns.values())

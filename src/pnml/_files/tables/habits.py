@@ -48,9 +48,10 @@ class _Habit:
         self._seen = set(filled)
         self._is_full = len(filled) == len(cells)
         self._is_measured = 2 * sum(map(is_quantity, filled)) > len(filled)
-        self._is_coded = bool(filled) and all(map(_DIGIT.search, filled))  # as ids like P17 are
         self._repeats = len(filled) >= 2 * len(self._seen) > 0
         self._spaces = max((cell.count(" ") for cell in filled), default=0)
+        is_terse = len(filled) > 3 or (bool(filled) and not self._spaces)
+        self._is_coded = is_terse and all(map(_DIGIT.search, filled))  # as ids like P17 are
         self._most_spaces = 2 * self._spaces + 1 if len(filled) > 3 else math.inf
         self._is_plain = bool(filled) and not any(map(_REMARK.search, filled))
 

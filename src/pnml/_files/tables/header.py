@@ -43,7 +43,6 @@ def find_header(source: Source, grids: list[Grid], wanted: Sequence[str]) -> Hea
     header = best = max(headers, key=_merit)
     if source.delimiter and best.grid.delimiter:
         header = headers[0]
-    source.check_width(len(header.names))
     if wanted and not header.matches:
         raise _no_header(source, header, best, wanted[0])
     rivals = [other.grid.sheet for other in headers if other.matches == header.matches]
@@ -89,7 +88,8 @@ def _best_row(source: Source, grid: Grid, keys: set[str]) -> Header | None:
     for number, row in enumerate(grid.top, start=1):
         if number == source.rows.start:
             break
-        if cells := [fold(str(cell)) for cell in row] if any(map(is_filled, row)) else None:
+        source.check_width(len(row))
+        if any(cells := [fold(str(cell)) for cell in row]):
             scores[number] = (*_score(cells, keys), number + 1 == source.rows.start)
             if scores[number][0] == len(keys) > 2 and not source.rows.start:
                 break  # no title names so many

@@ -59,14 +59,15 @@ def _filled_rows(source: Source, header: Header) -> Iterator[NumberedRow]:
 
 def _check_width(source: Source, header: Header, row: NumberedRow) -> None:
     width, delimiter, cells = len(header.names), str(header.grid.delimiter), row.cells
-    if len(cells) < width and not source.pad_rows:
-        column = header.names[len(cells)]
+    # Two dittos in one row enclose a delimiter, and leave the row short in its middle.
+    has_dittos = source.line_breaks is None and any(cell[:1] == delimiter for cell in cells)
+    column = header.names[len(cells)] if len(cells) < width else None
+    if len(cells) < width and has_dittos:
+        advice = f"If quotation marks are stray, pass {source.flag('line-breaks', 'split')}."
+    elif len(cells) < width and not source.pad_rows:
         advice = "If only cells at the end of the row are missing, pass --pad-rows to read them as "
         advice += "gaps."
-        if any(cell.startswith(delimiter) for cell in cells):
-            advice += f" If quotation marks are stray, pass {source.flag('line-breaks', 'split')}."
     elif any(map(is_filled, cells[width:])):
-        column = None
         advice = (
             f"Put quotation marks around a value that contains {delimiter!r}, name the extra "
             f"column, or pass --delimiter if {delimiter!r} is not what separates the columns."

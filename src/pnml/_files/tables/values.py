@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from pnml._core.arrays import BoolArray, FloatArray
 from pnml._features.layout import Column
 from pnml._files.tables import limits
 from pnml._files.tables.cells import FileColumn
+from pnml._files.tables.conventions import Conventions
 from pnml._files.tables.quantities import (
     CONVENTIONS,
     FAILED_NUMBER,
@@ -29,12 +28,11 @@ from pnml._files.tables.schema import Notation
 from pnml._files.tables.source import Source
 from pnml._files.words import GAPS, counted, fold, quote, tidy
 
-_FLAGS = {"number": "--decimal", "date": "--dates"}
 _INFINITIES = ("inf", "+inf", "-inf")
 
 
 class Converter:
-    """Converts the blocks of one file, and remembers the conventions that its cells have shown."""
+    """Converts the blocks of one file."""
 
     def __init__(
         self,
@@ -44,59 +42,41 @@ class Converter:
         *,
         training: bool,
     ) -> None:
-        self._source = source
-        self._delimiter = delimiter
-        self._known = defaultdict(Notation, notations)
-        self._training = training
-        self.learned = defaultdict(Notation, notations)  # with what this file's cells have added
-        self._shown: dict[str, set[str]] = defaultdict(set)
-        self._applied: dict[str, str] = {}  # to cells that could be read either way
-        self._said: set[str] = set()
+        self._source, self._training = source, training
+        self.conventions = Conventions(source, delimiter, notations)
         self._quantities: list[tuple[Column, FileColumn]] = []  # of the present block
 
     def convert(self, pairs: Sequence[tuple[Column, FileColumn]]) -> dict[str, Any]:
         """The values of each column, by its name."""
-        in_file: dict[str, set[str]] = {kind: set() for kind in CONVENTIONS}
-        for column, cells in pairs:
-            if self._is_plain(column, cells):
-                self._shown[column.name].add(".")
-                in_file["number"].add(".")
-            elif column.kind in CONVENTIONS and cells.stored_kind != column.kind:
-                fits = np.isfinite(cells.readings(column.kind))
-                only = (fits & ~fits[:, ::-1]).any(axis=0)
-                self._shown[column.name].update(
-                    np.compress(only, CONVENTIONS[column.kind]).tolist()
-                )
-                in_file[column.kind] |= self._shown[column.name]
+        self.conventions.observe(pairs)
         self._quantities = [(column, cells) for column, cells in pairs if column.kind in READERS]
-        return {column.name: self._convert(column, cells, in_file) for column, cells in pairs}
+        return {column.name: self._convert(column, cells) for column, cells in pairs}
 
-    def _is_plain(self, column: Column, cells: FileColumn) -> bool:
-        commas = "," in self._shown[column.name] or self._applied.get(column.name) == ","
-        simple = column.kind == "number" and not self._known[column.name].symbol and not commas
-        return simple and cells.plain_numbers is not None
-
-    def _convert(self, column: Column, cells: FileColumn, in_file: dict[str, set[str]]) -> Any:
+    def _convert(self, column: Column, cells: FileColumn) -> Any:
         if column.kind == "duration":
             return self._durations(column, cells)
         if column.kind not in CONVENTIONS:
-            return categories_of(column, cells, as_typed=self._known[column.name].as_typed)
+            return categories_of(
+                column, cells, as_typed=self.conventions.known[column.name].as_typed
+            )
         if cells.stored_kind == column.kind:
             return (_stored_numbers if column.kind == "number" else _stored_dates)(cells)
-        if self._is_plain(column, cells):
-            self._learn(column, convention=".")
+        if self.conventions.is_plain(column, cells):
+            self.conventions.learn(column, convention=".")
             return cells.plain_numbers
         self._refuse_strangers(column, cells)
         if column.kind == "number":
-            self._learn(column, symbol=self._symbol(column, cells))
-        values = self._settle(column, cells, in_file[column.kind])
+            self.conventions.learn(column, symbol=self._symbol(column, cells))
+        values = self.conventions.settle(column, cells)
         if column.kind == "number":
             return _without_codes(cells, values)[cells.codes]
         if cells.day_zero and (cells.stored or cells.stored_kind) and cells.filled.any():
-            self._say_once("reading numbers among the dates as the sheet's dates.", column.name)
+            self.conventions.say_once(
+                "reading numbers among the dates as the sheet's dates.", column.name
+            )
         if any(map(has_short_year, cells.texts)):
             span = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
-            self._say_once(f"reading two-digit years as {span}.", column.name)
+            self.conventions.say_once(f"reading two-digit years as {span}.", column.name)
         return np.round(values * 1e6).astype("datetime64[us]")[cells.codes]
 
     def _durations(self, column: Column, cells: FileColumn) -> Any:
@@ -104,11 +84,10 @@ class Converter:
             return cells.array.to_numpy(zero_copy_only=False)
         self._refuse_strangers(column, cells)
         if any(text.count(":") == 1 for text in cells.texts):
-            self._say_once("reading durations such as 1:30 as hours and minutes.", column.name)
+            self.conventions.say_once(
+                "reading durations such as 1:30 as hours and minutes.", column.name
+            )
         return np.round(cells.readings("duration")[cells.codes, 0] * 1e6).astype("timedelta64[us]")
-
-    def _learn(self, column: Column, **facts: Any) -> None:
-        self.learned[column.name] = replace(self.learned[column.name], **facts)
 
     def _refuse_strangers(self, column: Column, cells: FileColumn) -> None:
         strange = cells.filled & ~cells.fitting(column.kind)
@@ -133,7 +112,7 @@ class Converter:
         """The sign that the numbers share. 12% beside 12, or $ beside €, has no safe reading."""
         symbols = np.array([symbol_of(text) for text in cells.texts], dtype=str)
         marked = symbols[cells.filled & (symbols != "")]
-        known = self._known[column.name].symbol
+        known = self.conventions.known[column.name].symbol
         symbol = known or (str(marked[0]) if len(marked) else "")
         odd = cells.filled & (symbols != symbol) & ((symbols != "") | (symbol == "%"))
         if odd.any():
@@ -141,113 +120,10 @@ class Converter:
             problem = f"{quote(text)} stands among numbers marked {symbol}. Use one unit for all."
             raise self._source.fault(problem, row=row, column=column.name)
         if symbol == "%" and not known:
-            self._say_once("reading percentages as fractions, so 12% is 0.12.", column.name)
+            self.conventions.say_once(
+                "reading percentages as fractions, so 12% is 0.12.", column.name
+            )
         return symbol
-
-    def _settle(self, column: Column, cells: FileColumn, in_file: set[str]) -> FloatArray:
-        """The value of each distinct cell, under the one convention that the evidence allows."""
-        both, conventions = cells.readings(column.kind), CONVENTIONS[column.kind]
-        fits = np.isfinite(both)
-        doubtful = fits.all(axis=1) & (both[:, 0] != both[:, 1])
-        given = self._given(column, cells, doubtful, in_file)
-        shown = self._shown[column.name] or in_file
-        if given:
-            misfits = cells.filled & ~fits[:, conventions.index(given)]
-            if misfits.any():
-                row, text = cells.first(misfits)
-                problem = f"{quote(text)} does not fit {_FLAGS[column.kind]} {given!r}."
-                raise self._source.fault(problem, row=row, column=column.name)
-            convention: str | None = given
-        elif shown:
-            convention = next(iter(shown)) if len(shown) == 1 else None
-        else:
-            convention = self._presume(column, cells, doubtful)
-
-        self._refuse_change(column, cells, fits, convention, doubtful)
-        if convention is None or convention not in conventions:
-            self._refuse_doubt(column, cells, doubtful)
-            return np.fmax(both[:, 0], both[:, 1])
-        chosen = conventions.index(convention)
-        grouped = False
-        if column.kind == "number":
-            # "1,234" is a thousand only beside cells that can be nothing else, as "1,234.5".
-            mark = conventions[1 - chosen]
-            written = [mark in text and text not in cells.stored for text in cells.texts]
-            marked = fits[:, chosen] & np.array(written, dtype=bool)
-            notation = self._known[column.name]
-            known = notation.grouped and notation.convention == convention
-            if not (given or known or (marked & ~doubtful).any()):
-                self._refuse_doubt(column, cells, marked)
-            grouped = bool(marked.any())
-        if "," in self._shown[column.name] and not given:
-            self._say_once("reading a comma in a number as a decimal mark.")
-        if column.kind == "date" and doubtful.any() and not given:
-            self._say_once(f"reading dates as {convention}; --dates changes that.", column.name)
-        self._learn(column, convention=convention, grouped=grouped)
-        return np.where(fits[:, chosen], both[:, chosen], both[:, 1 - chosen])
-
-    def _given(
-        self, column: Column, cells: FileColumn, doubtful: BoolArray, in_file: set[str]
-    ) -> str | None:
-        """The user's convention, unless this file plainly has the other and it was for its pair."""
-        given = self._source.decimal if column.kind == "number" else self._source.dates
-        if not given or self._source.role == "alone" or not in_file or given in in_file:
-            return given
-        if any(given in cells.texts[position] for position in np.flatnonzero(doubtful)):
-            return given
-        self._say_once(f"{_FLAGS[column.kind]} {given} does not fit this file, so it is not used.")
-        return None
-
-    def _refuse_change(
-        self,
-        column: Column,
-        cells: FileColumn,
-        fits: BoolArray,
-        convention: str | None,
-        doubtful: BoolArray,
-    ) -> None:
-        """Stop if this block shows that an earlier one may have been misread."""
-        applied = self._applied.get(column.name)
-        if applied and convention != applied:
-            misfits = cells.filled & ~fits[:, CONVENTIONS[column.kind].index(applied)]
-            if misfits.any():
-                row, text = cells.first(misfits)
-                problem = (
-                    f"{quote(text)} does not fit {_FLAGS[column.kind]} {applied}, by which the "
-                    f"rows above were read. Pass the {_FLAGS[column.kind]} that is right."
-                )
-                raise self._source.fault(problem, row=row, column=column.name)
-        if convention and doubtful.any():
-            self._applied[column.name] = convention
-
-    def _presume(self, column: Column, cells: FileColumn, doubtful: BoolArray) -> str | None:
-        """The convention where no cell of the file shows one."""
-        known = self._known[column.name]
-        points = doubtful.any() and all("." in cells.texts[n] for n in np.flatnonzero(doubtful))
-        if points and column.kind == "date":
-            return known.convention or "day-first"  # nobody writes the month first with points
-        # Semicolons are the mark of a country where 1.234 may well be a thousand.
-        if points and not known.grouped and self._delimiter != ";":
-            return "."
-        return known.convention
-
-    def _refuse_doubt(self, column: Column, cells: FileColumn, doubtful: BoolArray) -> None:
-        if not doubtful.any():
-            return
-        row, text = cells.first(doubtful)
-        first, second = cells.readings(column.kind)[cells.texts.index(text)]
-        if column.kind == "number":
-            choices = f"{first:g} (pass --decimal .) or {second:g} (pass --decimal ,)"
-        else:
-            day, month = (f"{pd.Timestamp(value, unit='s'):%d %B %Y}" for value in (first, second))
-            choices = f"{day} (pass --dates day-first) or {month} (pass --dates month-first)"
-        problem = f"{quote(text)} is ambiguous: it could be {choices}."
-        raise self._source.fault(problem, row=row, column=column.name)
-
-    def _say_once(self, message: str, column: str | None = None) -> None:
-        if f"{column}: {message}" not in self._said:
-            self._said.add(f"{column}: {message}")
-            self._source.note(message, column=column)
 
 
 def categories_of(column: Column, cells: FileColumn, *, as_typed: bool) -> Any:
