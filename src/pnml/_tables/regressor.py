@@ -47,8 +47,8 @@ class TableRegressor(RegressorMixin, TableEstimator):  # type: ignore[misc]
     Attributes
     ----------
     tuning_ : pandas.DataFrame
-        The chosen fit, in one row: ``view``, ``alpha``, ``train_weight`` and ``loss`` (the root
-        mean squared error on left-out rows).
+        The chosen fit, in one row: ``view``, ``alpha``, ``train_weight``, ``loss`` (the root
+        mean squared error on left-out rows) and, unless `alpha` was given, ``transform``.
     importances_, regret_threshold_, growing_columns_
         As in `TableClassifier`.
     base_ : model

@@ -86,7 +86,8 @@ class _Fold:
         return fitted
 
     def leverages(self, alphas: FloatArray) -> FloatArray:
-        return self._projected**2 @ (1 / np.add.outer(self.values, alphas)) + 1 / self._total
+        variances: FloatArray = self._projected**2 @ (1 / np.add.outer(self.values, alphas))
+        return variances + 1 / self._total
 
 
 def _eigen(gram: FloatArray) -> tuple[FloatArray, FloatArray]:

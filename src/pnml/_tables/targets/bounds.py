@@ -26,7 +26,7 @@ class Bounds(NamedTuple):
         if self.is_whole:
             lower = np.minimum(np.ceil(lower - _ROUNDING), np.floor(predictions))
             upper = np.maximum(np.floor(upper + _ROUNDING), np.ceil(predictions))
-        return np.column_stack([lower, upper]) + 0.0  # which turns -0.0 into 0.0
+        return np.column_stack([lower + 0.0, upper])  # adding 0 turns -0.0 into 0.0
 
 
 def bounds_of(targets: FloatArray, given: Any = None) -> Bounds:

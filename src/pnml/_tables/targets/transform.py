@@ -44,7 +44,8 @@ class Transform(NamedTuple):
             return "logit"
         ((sign, pole),) = self._poles()
         inside = f"{pole:.4g} - y" if sign < 0 else f"y {'+-'[int(pole > 0)]} {abs(pole):.4g}"
-        inside = "y" if sign > 0 and pole == 0 else inside
+        if sign > 0 and pole == 0:
+            return "log(y)" if self.power == 0 else f"y ** {self.power:g}"
         return f"log({inside})" if self.power == 0 else f"({inside}) ** {self.power:g}"
 
     def scores(self, values: FloatArray) -> FloatArray:
@@ -54,7 +55,7 @@ class Transform(NamedTuple):
             stretched = self.start + gap * np.log((values - self.low) / gap)
             values = np.where(values < self.start, stretched, values)
         inner = values.clip(self.start, self.stop)
-        scores = self._curve(inner) + self._slope(inner) * (values - inner)
+        scores: FloatArray = self._curve(inner) + self._slope(inner) * (values - inner)
         return (scores - self.centre) / self.scale
 
     def values(self, scores: FloatArray) -> FloatArray:
@@ -76,10 +77,11 @@ class Transform(NamedTuple):
 
     def log_slope(self, values: FloatArray) -> FloatArray:
         """The logarithm of the derivative of `scores`."""
-        slopes = self._slope(values.clip(self.start, self.stop)) / self.scale
+        slopes: FloatArray = self._slope(values.clip(self.start, self.stop)) / self.scale
         if self.excludes_low:
             slopes *= np.maximum((self.start - self.low) / (values - self.low), 1.0)
-        return np.log(slopes)
+        logarithms: FloatArray = np.log(slopes)
+        return logarithms
 
     def standardised(self, values: FloatArray) -> "Transform":
         """The same transform, under which these values have mean 0 and variance 1."""

@@ -117,10 +117,10 @@ class Calibration:
     def scale(self, forecast: Forecast) -> FloatArray:
         """That of the pNML Gaussian."""
         excess = widening(forecast.leverage, self.train_weight)
-        scale = self.sigma * np.sqrt(forecast.noise)
-        return np.multiply(
-            scale, 1 + excess, out=np.full(len(scale), np.inf), where=excess < np.inf
-        )
+        scale: FloatArray = np.full(len(excess), np.inf)
+        at_no_leverage = self.sigma * np.sqrt(forecast.noise)
+        np.multiply(at_no_leverage, 1 + excess, out=scale, where=excess < np.inf)
+        return scale
 
     def limit(self, confidence_level: float) -> float:
         """The conformal quantile of the errors' sizes. A new row may be drawn from the distinct

@@ -57,7 +57,7 @@ class Specification:
     def with_offset(
         self, features: FloatArray, leftover: FloatArray, offset: FloatArray | None
     ) -> RidgeRows:
-        baseline = np.zeros(len(leftover))
+        baseline: FloatArray = np.zeros(len(leftover))
         if offset is not None:
             baseline = self.transform.scores(offset.clip(*self.offset_limits))
         if self.offset_weight:

@@ -30,7 +30,8 @@ class Wandering(NamedTuple):
     def fit(cls, training: TrainingRows, rows: IntArray, trial: Trial) -> Self:
         """From the held-out errors of a trial on `rows`. Neither estimate alone is steady."""
         times = training.holdout.times
-        periods, waits = (part[trial.rows] for part in periods_and_waits(training, rows))
+        periods, waits = periods_and_waits(training, rows)
+        periods, waits = periods[trial.rows], waits[trial.rows]
         errors = trial.scores - trial.forecast.location
         if times is None or not waits.any() or not errors.any():
             return cls()
@@ -71,7 +72,7 @@ def _between_periods(errors: FloatArray, periods: IntArray, waits: FloatArray) -
     sizes = np.bincount(periods)
     means, n_periods = np.bincount(periods, errors) / np.maximum(sizes, 1), np.count_nonzero(sizes)
     within = np.sum((errors - means[periods]) ** 2) / max(len(errors) - n_periods, 1)
-    return float(max(sizes @ means**2 - n_periods * within, 0.0) / waits.sum())
+    return max(float((sizes @ means**2 - n_periods * within) / waits.sum()), 0.0)
 
 
 def _within_periods(errors: FloatArray, periods: IntArray, waits: FloatArray) -> float:
@@ -88,4 +89,4 @@ def _within_periods(errors: FloatArray, periods: IntArray, waits: FloatArray) ->
     if not len(far) or far_waits.mean() <= near_waits.mean():
         return 0.0
     excess = far.mean() - near.mean() * (1 + 2 / np.sqrt(len(far)))  # less about a standard error
-    return float(max(excess, 0.0) / (far_waits.mean() - near_waits.mean()))
+    return max(float(excess / (far_waits.mean() - near_waits.mean())), 0.0)
