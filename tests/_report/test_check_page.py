@@ -1,5 +1,7 @@
 """The pages of `pnml check` and `pnml evaluate`, as Chromium shows them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,6 +78,20 @@ def test_gravity_shows_without_colour_and_in_the_first_screen(report):
     assert good[1] != stop[1]
     assert 3 * good[2] < stop[2]
     assert (good[3], stop[3]) == (True, False)  # the effects of noise would only mislead
+
+
+def test_the_conclusion_says_how_good_in_plain_words(report):
+    train, headlines = patients(200), []
+    for noise in (0, 5):
+        score = train["y"] + np.random.default_rng(1).normal(0, noise, 200)
+        train.assign(y=np.where(score > 1, "O'Neil", "other")).to_csv("train.csv", index=False)
+        page = report(*CHECK)
+        headlines.append(text(page, ".lead"))
+        found = text(page, ".tile >> nth=0 >> strong")
+        assert f"found {found} of the 'O'Neil' rows (sensitivity)" in text(page, "#conclusion")
+        assert not re.search(r"\\|\w_\w|=True|quasi", text(page, "main"))
+    assert headlines[0].endswith("very well.")
+    assert headlines[1].endswith(("moderately well.", "only weakly."))
 
 
 def test_a_table_too_small_to_test(report):

@@ -26,18 +26,10 @@ def class_evidence(
     """Evidence from the regret at `train_weight`. None at 0 and infinity, where regret is fixed."""
     if not 0 < train_weight < np.inf:
         return None
+    excess = np.expm1(np.where(regret <= 0, 0.0, regret))  # never -0.0, which would give -inf
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-        rows = ((n_classes - 1) / np.expm1(_positive(regret)) - 1).clip(0) / train_weight
+        rows = ((n_classes - 1) / excess - 1).clip(0) / train_weight
     return np.where(regret < _LEAST_REGRET, np.nan, rows)
-
-
-def numeric_evidence(regret: FloatArray, train_weight: float = 1.0) -> FloatArray | None:
-    """The same for a numeric target, where it is one over the leverage."""
-    if not 0 < train_weight < np.inf:
-        return None
-    with np.errstate(divide="ignore", over="ignore"):
-        rows: FloatArray = 1 / (train_weight * np.expm1(_positive(regret)))
-    return rows
 
 
 def jeffreys_interval(
@@ -93,7 +85,3 @@ def check_confidence_level(confidence_level: float) -> None:
         raise ValueError(
             f"confidence_level must lie between 0 and 1, such as 0.9, not {confidence_level!r}."
         )
-
-
-def _positive(regret: FloatArray) -> FloatArray:
-    return np.where(regret <= 0, 0.0, regret)  # never -0.0, which would divide to minus infinity

@@ -61,7 +61,7 @@ class Unwrapped:
         """Conformal intervals, which a monotone transform of the target keeps valid."""
         rows = self.rows(X)
         ends: FloatArray = self.final.predict_interval(rows, confidence_level=confidence_level)
-        centre = self.final.predict(rows) if self.targets else None
+        centre: Any = self.final.predict(rows) if self.targets else None
         for units in self.targets:
             centre, ends = units.inverse(centre), units.interval(centre, ends)
         return ends

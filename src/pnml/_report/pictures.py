@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from sklearn.metrics import roc_curve
 
 from pnml._checks.evaluation import Evaluation
@@ -160,8 +159,7 @@ def effect(ax: Axes, values: FloatArray, parts: FloatArray, kind: str, in_log_od
     x = np.round(values * 86400).astype("datetime64[s]") if kind == "date" else values
     ax.scatter(x, parts, s=16, alpha=0.6, linewidth=0)
     if kind == "date":
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7, minticks=3))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        _canvas.dates_on_x(ax)
     elif values.min() > 0 and values.max() > 50 * values.min() and _is_skewed(values):
         _canvas.logarithmic_x(ax)
     else:

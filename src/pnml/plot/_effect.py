@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 from numpy.typing import ArrayLike
 
 from pnml._core.arrays import BoolArray, FloatArray, LabelArray, Rows
@@ -222,7 +221,7 @@ class EffectDisplay:
             unit = " (days)" if self.values.dtype.kind == "m" else ""
             ax.set_xlabel(_canvas.literal(self.feature_name) + unit)
         if self.values.dtype.kind == "M":
-            ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+            _canvas.dates_on_x(ax)
         if self.target_name is not None:
             ax.set_ylabel(_canvas.literal(self.target_name, longest=40))
         _canvas.evidence_axis(above, "y")
