@@ -24,7 +24,7 @@ def tidy(text: str) -> str:
 
 def fold(text: str) -> str:
     """What the spellings of one header or category have in common."""
-    folded = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    folded = unicodedata.normalize("NFKC", tidy(text)).casefold().replace("\u2019", "'")
     whole = _WHOLE_NUMBER.fullmatch(folded)
     return whole[1] if whole else folded
 

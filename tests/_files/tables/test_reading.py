@@ -181,6 +181,7 @@ def test_what_is_ambiguous_is_refused_with_its_place(source, content):
         ('x,y\n"1,5",a\n"2,5",b\n5,a\n', {}, [1.5, 2.5, 5]),
         ('x,y\n"1,25",a\n"2,50",b\n"1,75",a\n', {}, [1.25, 2.5, 1.75]),
         ('x,z,y\n"1,2","7,1",a\n"2,3",1,b\n3,1,a\n', {}, [1.2, 2.3, 3]),
+        ("x,y\nit's,a\nit\u2019s,b\n", {}, ["it's", "it's"]),
         ("x,y\n02139,a\n10001,b\n", {}, ["02139", "10001"]),
     ],
 )

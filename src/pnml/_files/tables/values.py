@@ -130,11 +130,14 @@ def categories_of(column: Column, cells: FileColumn, *, as_typed: bool) -> Any:
     """The cells as text, each known category in the spelling that the model has for it."""
     levels = [level for level in column.levels if level is not None]
     # A model from Python may know categories that differ only in their letter case.
-    as_typed = as_typed or len(set(map(fold, levels))) < len(levels)
+    as_typed = as_typed or len(set(map(str.casefold, levels))) < len(levels)
     key = tidy if as_typed else fold
-    known = {key(level): level for level in levels}
+    known, exact = {key(level): level for level in levels}, set(levels)
     gaps = cells.gaps([""] if as_typed else GAPS)
-    spellings = [known.get(key(text), None if fold(text) in gaps else text) for text in cells.texts]
+    spellings = [
+        text if text in exact else known.get(key(text), None if fold(text) in gaps else text)
+        for text in cells.texts
+    ]
     codes, categories = pd.factorize(np.array(spellings, dtype=object))
     return pd.Categorical.from_codes(codes[cells.codes], categories)
 

@@ -132,7 +132,8 @@ class Seen:
         positions, names = categories(values)
         seen, clauses = dict(zip(column.levels, counts.tolist(), strict=False)), []
         for name in names:
-            value = "missing" if name is None else f"'{name}'"
+            # A very long category would be copied into the reason of every row that has it.
+            value = "missing" if name is None else f"'{name[:100]}{'...' * (len(name) > 100)}'"
             clauses.append(f"{column.name} is {value}; {self._how_often(seen.get(name, 0))}")
         written: LabelArray = np.array(clauses, dtype=object)[positions]
         return written
