@@ -111,15 +111,15 @@ def _best_trial(
         for choice in choices:
             trials = Trials(choice, rows, basis, *encoded, group_variance, prior)
             found += [(trials, trial) for trial in trials.run(transforms)]
-    return min(found, key=lambda pair: _handicapped_loss(training, pair[1]))
+    return min(found, key=lambda pair: _handicapped_loss(training, pair[1], transforms[0]))
 
 
-def _handicapped_loss(training: TrainingRows, trial: Trial) -> float:
-    is_straight = trial.specification.transform.power == 1
+def _handicapped_loss(training: TrainingRows, trial: Trial, likeliest: Transform) -> float:
+    is_milder = trial.specification.transform != likeliest
     is_linear = not trial.specification.basis.kernel.joint_variance
     # A few large errors decide the RMSE of a small table. The likelihood, which chose the kernel
     # and the transform, is steadier, so a plainer model must beat them by more than chance would.
-    handicap = (1 + _HANDICAP / np.sqrt(len(trial.rows))) ** (is_straight + is_linear)
+    handicap = (1 + _HANDICAP / np.sqrt(len(trial.rows))) ** (is_milder + is_linear)
     return float(_loss(training, trial) * np.sqrt(_inflation(training, trial)) * handicap)
 
 
