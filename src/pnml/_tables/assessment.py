@@ -1,6 +1,6 @@
 """The result that users of `TableClassifier` hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -35,8 +35,8 @@ class TableAssessment(Assessment):
     verdict: Any = None
     reason: Any = None
     novelty: Any = None
-    # The level of the intervals that `to_frame` writes.
-    _confidence_level: float = 0.9
+    # `proba_interval` at the estimator's level, which both the verdicts and `to_frame` need.
+    _ends: Any = field(default=None, repr=False)
 
     @classmethod
     def of(cls, for_regret: Assessment, tuned: Assessment, sets: BoolArray | None) -> Self:
@@ -52,13 +52,12 @@ class TableAssessment(Assessment):
         ``evidence``, ``novelty``, and then ``lower_<label>`` and ``upper_<label>``, which are
         `proba_interval` at the estimator's ``confidence_level``.
         """
-        ends = self.proba_interval(self._confidence_level)
         columns = {
             "set": listed_labels(self.sets, self.classes, "{", ", ", "}"),
             **{name: getattr(self, name) for name in ("verdict", "reason", "evidence", "novelty")},
         }
         for place, label in enumerate(self.classes):
-            columns[f"lower_{label}"], columns[f"upper_{label}"] = ends[:, place].T
+            columns[f"lower_{label}"], columns[f"upper_{label}"] = self._ends[:, place].T
         frame = super().to_frame()
         return pd.concat([frame, pd.DataFrame(columns, index=frame.index)], axis=1)
 

@@ -136,7 +136,7 @@ class FittedTable:
             rows, novelty = self._read(block)
             return replace(self.predictor.assess(rows, coverage), novelty=novelty)
 
-        return _finished(self._map(assessed, frame, n_jobs), coverage)
+        return _checked(self._map(assessed, frame, n_jobs))
 
     def assess(self, frame: pd.DataFrame, request: Request) -> Any:
         found = self.answers(frame, request.coverage, request.n_jobs)
@@ -153,7 +153,7 @@ class FittedTable:
         novelty = self.novelty.left_out
         found = self.predictor.assess_left_out(self.novelty.strangeness(novelty), coverage)
         found = joined([replace(found, novelty=novelty)], self.training.order)
-        return _finished(replace(found, index=self.index), coverage)
+        return _checked(replace(found, index=self.index))
 
     def assess_left_out(self, request: Request) -> Any:
         assert self.novelty is not None
@@ -201,10 +201,11 @@ class FittedTable:
         return regret
 
     def _judged(self, found: Any, unfamiliar: LabelArray, request: Request) -> Any:
-        found = self.decided(found, request)
-        is_labelled = isinstance(found, TableAssessment)
-        possible = self._possible_labels(found, request) if is_labelled else None
-        return verdicts.judged(found, unfamiliar, possible)
+        if not isinstance(found, TableAssessment):
+            return verdicts.judged(found, unfamiliar, None)
+        ends = found.proba_interval(request.coverage.confidence_level)
+        found = replace(self.decided(found, request), _ends=ends)
+        return verdicts.judged(found, unfamiliar, self._possible_labels(found, request))
 
     def _possible_labels(self, found: TableAssessment, request: Request) -> BoolArray:
         level = request.coverage.confidence_level
@@ -229,9 +230,7 @@ class FittedTable:
         return map_blocks(work, frame, self.training, n_jobs)
 
 
-def _finished(found: Any, coverage: Coverage | None) -> Any:
+def _checked(found: Any) -> Any:
     if isinstance(found, TableAssessment):
         diagnostics.warn_if_unconverged(found)
-        if coverage is not None:
-            return replace(found, _confidence_level=coverage.confidence_level)
     return found

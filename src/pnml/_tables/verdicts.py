@@ -35,7 +35,7 @@ def possible_labels(
     somewhere within `proba_interval`. Without one it is which label is true. The labels in the set
     then count too, and a label that is as probable as `confidence_level` has no other rivals.
     """
-    ends = found.proba_interval(confidence_level)
+    ends = found._ends
     if decision is not None:
         return decision.possible(ends[..., 0], ends[..., 1])
     rivals = ends[..., 1] >= ends[..., 0].max(axis=1, keepdims=True)
