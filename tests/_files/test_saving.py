@@ -71,6 +71,7 @@ def state_of(header):
 
 
 @pytest.mark.parametrize("name", CLASSIFICATION_MODELS + REGRESSION_MODELS)
+@pytest.mark.filterwarnings("ignore:.*Raise max_count")
 def test_every_model_answers_as_before(name, path):
     kind, y = (PNMLRegressor, TARGET) if name in REGRESSION_MODELS else (PNMLClassifier, CODES)
     y = np.arange(40) % 4 if name == "Poisson" else y

@@ -5,13 +5,15 @@ that it calls stay in one file.
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from functools import cache, partial, wraps
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Axis = Sized
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _REORDER = {"contract", "reassoc", "nsz"}
@@ -58,8 +60,15 @@ def finite_kernel(function: Function) -> Function:
 
 def kernel_part(function: Function) -> Function:
     """A function for kernels to call. Its sums may be reordered."""
-    register = numba.extending.register_jitable(error_model="numpy", fastmath=_REORDER)
+    register = numba.extending.register_jitable(
+        error_model="numpy", fastmath=_REORDER, forceinline=True
+    )
     return cast(Function, register(function))
+
+
+def axis(length: int) -> Axis:
+    """A value of this length. A tuple's length is part of its type, so short loops unroll."""
+    return (0,) * length if length <= 2 else np.empty(length)
 
 
 @cache

@@ -3,9 +3,9 @@
 A move of H-norm 1 shifts the logits of training row n by s_n. The gradient that the quadratic
 model misses has, to leading order, an inverse(H)-norm of at most k / 2, where
 
-    k^2 = the largest value, over such moves, of  sum_n weight_n E[(s_n - E s_n)^4],
+    k^2 = the largest value, over such moves, of  sum_n weight_n Var[(s_n - E s_n)^2],
 
-and E is over the classes under the base fit. The largest standard error R bounds k, but one far
+and E and Var are over the classes under the base fit. The largest standard error R bounds k, but one far
 row sets R however little it weighs. On thousands of rows k is often a tenth of R.
 """
 
@@ -34,7 +34,7 @@ def typical_fourth_moment(fit: Fit) -> float:
 def largest_fourth_moment(fit: Fit, standard_errors: FloatArray) -> float:
     """k, given each training row's standard error R_n.
 
-    E[(s_n - E s_n)^4] is at most R_n^2 Var(s_n). Summed, that is a quadratic form in the move,
+    Var[(s_n - E s_n)^2] is at most R_n^2 Var(s_n). Summed, that is a quadratic form in the move,
     whose largest eigenvalue bounds k^2. Its leading eigenvectors are where a few rows take all the
     shift, as those of a rare category do, so the search for k starts from them. This is the
     pairing of Cardoso's FOBI with Hyvarinen's FastICA.
@@ -48,16 +48,16 @@ def largest_fourth_moment(fit: Fit, standard_errors: FloatArray) -> float:
     proved = float(np.sqrt(abs(spectrum[-1])))
     if type(fit.likelihood) is not Softmax:
         return proved
-    directions = axes.T
+    directions, largest = axes.T, 0.0
     for _ in range(_STEPS):
         gradients = _quartic_gradients(fit, directions @ root) @ root.T
-        largest = np.vecdot(gradients, directions).max()
+        largest = max(largest, np.vecdot(gradients, directions).max())
         directions = gradients / (np.linalg.norm(gradients, axis=1, keepdims=True) + 1e-300)
     return min(max(_MARGIN * float(np.sqrt(abs(largest))), _LEAST_SHARE * proved), proved)
 
 
 def _quartic_gradients(fit: Fit, moves: FloatArray) -> FloatArray:
-    """A quarter of the gradient of the sum of fourth moments, at each move."""
+    """A quarter of the gradient of the sum that defines k^2, at each move."""
     objective = fit.objective
     flat = moves.reshape(-1, objective.shape[1]).astype(np.float32)
     gradients = np.zeros(flat.shape)
@@ -68,7 +68,9 @@ def _quartic_gradients(fit: Fit, moves: FloatArray) -> FloatArray:
         shifts = np.zeros((len(moves), *proba.shape), np.float32)
         shifts[:, 1:] = (flat @ features.T).reshape(len(moves), -1, len(features))
         shifts -= (proba * shifts).sum(axis=1, keepdims=True)
-        cubes = shifts * shifts * shifts * (proba * objective.weights[rows].astype(np.float32))
+        squares = shifts * shifts
+        squares -= (proba * squares).sum(axis=1, keepdims=True)
+        cubes = squares * shifts * (proba * objective.weights[rows].astype(np.float32))
         centred = cubes[:, 1:] - proba[1:] * cubes.sum(axis=1, keepdims=True)
         gradients += centred.reshape(len(flat), -1) @ features
     return gradients.reshape(moves.shape)

@@ -3,7 +3,7 @@
 import math
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
-from pnml._solvers.compiling import kernel, kernel_part, vector_kernel
+from pnml._solvers.compiling import Axis, kernel, kernel_part, vector_kernel
 
 # From this many logits on, elimination costs more than a few sweeps of Gauss-Seidel.
 _MANY_LOGITS = 16
@@ -63,10 +63,11 @@ def solve_softmax(
     losses: FloatArray,
     solved: BoolArray,
     last_step: float,
+    logit_axis: Axis,
     system: FloatArray,
 ) -> None:
     """Three or more classes, by damped Newton steps. `system` has shape (M + 4, M + 1)."""
-    size = logits.shape[1]
+    size = len(logit_axis)
     # The first M lines of `system` hold Newton's equations, and the others these vectors.
     proba, mean, step, shift = size, size + 1, size + 2, size + 3
     for slot in range(len(pairs)):
@@ -102,8 +103,8 @@ def solve_softmax(
                 system[k, k] += 1.0
                 gradient = term if k + 1 != label else -weight * share * others
                 system[k, size] = -duals[pair, k] - gradient
-            if size < _MANY_LOGITS or not _gauss_seidel(system, step):
-                _eliminate(system, step)
+            if size < _MANY_LOGITS or not _gauss_seidel(system, size, step):
+                _eliminate(system, size, step)
 
             norm = slope = curvature = 0.0
             for k in range(size):
@@ -118,10 +119,10 @@ def solve_softmax(
             if not norm < math.inf:
                 break
             if norm > 0.5:  # a shorter step is sure to descend
-                best = weight * _loss(logits, pair, label, system, 0.0)
+                best = weight * _loss(logits, pair, label, system, size, 0.0)
                 best_length = 0.0
                 while length * norm > 0.25:
-                    value = weight * _loss(logits, pair, label, system, length)
+                    value = weight * _loss(logits, pair, label, system, size, length)
                     value += length * (slope + length * curvature / 2)
                     if value < best:
                         best, best_length = value, length
@@ -134,29 +135,30 @@ def solve_softmax(
                 duals[pair, k] += length * system[step, k]
             if norm < last_step:
                 break
-        losses[pair], solved[pair] = _loss(logits, pair, label, system, 0.0), norm < last_step
+        losses[pair], solved[pair] = _loss(logits, pair, label, system, size, 0.0), norm < last_step
 
 
 @kernel_part
-def _loss(logits: FloatArray, pair: int, label: int, system: FloatArray, length: float) -> float:
+def _loss(
+    logits: FloatArray, pair: int, label: int, system: FloatArray, size: int, length: float
+) -> float:
     """The pair's loss after `length` times the shift in the last line of `system`."""
-    last, top, peak, own = len(system) - 1, -1, 0.0, 0.0
-    for k in range(logits.shape[1]):
+    last, top, peak, own = size + 3, -1, 0.0, 0.0
+    for k in range(size):
         logit = logits[pair, k] + length * system[last, k]
         own = logit if k + 1 == label else own
         if logit > peak:
             top, peak = k, logit
     rest = math.exp(-peak) if top >= 0 else 0.0
-    for k in range(logits.shape[1]):
+    for k in range(size):
         if k != top:
             rest += math.exp(logits[pair, k] + length * system[last, k] - peak)
     return math.log1p(rest) + (peak - own)
 
 
 @kernel_part
-def _eliminate(system: FloatArray, answer: int) -> None:
+def _eliminate(system: FloatArray, size: int, answer: int) -> None:
     """Gaussian elimination with pivoting. The right side is the last column."""
-    size = system.shape[1] - 1
     for column in range(size - 1):
         pivot = column
         for line in range(column + 1, size):
@@ -176,9 +178,9 @@ def _eliminate(system: FloatArray, answer: int) -> None:
 
 
 @kernel_part
-def _gauss_seidel(system: FloatArray, answer: int) -> bool:
+def _gauss_seidel(system: FloatArray, size: int, answer: int) -> bool:
     """Try to solve a system that is near the identity by a few sweeps. True if they did."""
-    size, trace = system.shape[1] - 1, 0.0
+    trace = 0.0
     for k in range(size):
         system[answer, k] = 0.0
         trace += system[k, k] - 1

@@ -14,6 +14,7 @@ import numpy as np
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._likelihoods.base import Likelihood
 from pnml._likelihoods.softmax import Softmax
+from pnml._solvers.compiling import axis
 from pnml._solvers.glm.row_kernels import solve_binary, solve_softmax
 
 # Newton converges quadratically, so after a step this short the logits are right to its square.
@@ -40,7 +41,7 @@ class RowProblems(NamedTuple):
         elif (size := likelihood.n_logits) == 1:
             solve_binary(pairs, *self, last_step)
         else:
-            solve_softmax(pairs, *self, last_step, np.empty((size + 4, size + 1)))
+            solve_softmax(pairs, *self, last_step, axis(size), np.empty((size + 4, size + 1)))
 
     def _solve_from_formulas(self, likelihood: Likelihood, pairs: IntArray, last: float) -> None:
         self.solved[pairs], active = False, pairs

@@ -4,6 +4,7 @@ This is the Laplace shortcut. It reads no training row, and on its own it is not
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -54,18 +55,21 @@ class Start:
     squared_moves: FloatArray
     squared_duals: FloatArray
 
-    def moves(self, pairs: IntArray, dtype: type = np.float64) -> FloatArray:
-        """The (pairs, P) moves of these pairs, which are in the order of their rows."""
-        rows, influence = self.refits.rows[pairs], self.rows.influence
-        if influence.shape[1] == 1:
-            return (influence[rows, 0] * self.duals[pairs]).astype(dtype, copy=False)
-        # One product for each row serves all its pairs.
-        places = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        groups = np.cumsum(places == 0) - 1
-        duals = np.zeros((groups[-1] + 1, places.max() + 1, influence.shape[1]))
-        duals[groups, places] = self.duals[pairs]
-        moves: FloatArray = (duals @ influence[rows[places == 0]]).astype(dtype, copy=False)
-        return moves[groups, places]
+    def moves(self, pairs: IntArray) -> FloatArray:
+        """The (pairs, P) moves of these pairs."""
+        return by_rows(self.rows.influence, self.refits.rows[pairs], self.duals[pairs])
+
+
+def by_rows(influence: FloatArray, rows: IntArray, duals: FloatArray) -> FloatArray:
+    """The move that each dual vector gives at its row. `rows` must not fall."""
+    duals = duals.astype(influence.dtype, copy=False)
+    if influence.shape[1] <= 2:
+        return np.asarray(np.einsum("pk,pkd->pd", duals, influence.take(rows, 0)))
+    # One product for each row serves all its pairs.
+    moves = np.empty((len(rows), influence.shape[2]), influence.dtype)
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(rows)) + 1, len(rows)]):
+        np.dot(duals[start:stop], influence[rows[start]], out=moves[start:stop])
+    return moves
 
 
 def quadratic_start(fit: Fit, batch: Batch) -> Start:

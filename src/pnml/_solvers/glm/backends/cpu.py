@@ -43,12 +43,12 @@ class CpuBackend(Backend):
         self.double = self.quickest = (SoftmaxPasses if is_softmax else Passes)(fit, np.float64)
         if is_softmax and self._noise(np.float32) < 1e-4 and self._work > _SINGLE_PRECISION_WORK:
             self.quickest = SoftmaxPasses(fit, np.float32)
-        on_lines = self.double.sparse and is_softmax and fit.likelihood.n_logits == 1
+        on_lines = self.double.is_sparse and is_softmax and fit.likelihood.n_logits == 1
         self._sparse_line = SparseLine(fit, self.quickest) if on_lines else None
         self.routes = self._routes()
 
     def refit(self, batch: Batch) -> Solution:
-        if not self.double.sparse:
+        if not self.double.is_sparse:
             return self._from_start(batch)
         line, size = self._sparse_line, self.fit.parameters.size
         solution = line.refit(batch) if line else batch.unsolved(size)

@@ -10,23 +10,25 @@ from pnml._core.arrays import FloatArray, IntArray, Rows
 from pnml._solvers.glm.backends.sparse_product import LANES, times_each
 from pnml._solvers.glm.fit import Fit
 
-_TILE_ROWS = 512
-_TILE_BYTES = 2**18
-_LEAST_BLOCK_LOGITS = 192
+_TILE_ROWS = 256
+_TILE_BYTES = 2**19
 
 
 class Tile(NamedTuple):
     """T training rows at the base fit. `residuals` are their weighted loss gradients.
 
-    `logits` and `residuals` have shape (M, T), and `proba` (labels, T) where a kernel needs it.
+    `logits` and `residuals` have shape (M, T). `columns` is the transpose of `features`. `proba`
+    and `log_proba` have shape (labels, T), and are empty unless a kernel needs them.
     """
 
     features: Rows
+    columns: Rows
+    labels: IntArray
     logits: FloatArray
     residuals: FloatArray
-    labels: IntArray
     weights: FloatArray
     proba: FloatArray
+    log_proba: FloatArray
 
 
 class Passes:
@@ -40,23 +42,22 @@ class Passes:
     def __init__(self, fit: Fit, dtype: type[Any]) -> None:
         self.dtype, self._likelihood, objective = dtype, fit.likelihood, fit.objective
         n_rows, n_logits = fit.logits.shape
-        is_sparse = sparse.issparse(objective.features)
+        self.is_sparse = sparse.issparse(objective.features)
         # A sparse product streams the whole matrix, so one tile has all the rows.
-        n_tiles = 1 if is_sparse else -(-n_rows // _TILE_ROWS)
-        self._length = min(n_rows, -(-n_rows // (32 * n_tiles)) * 32)
-        logits, proba = self._base(fit)
+        n_tiles = 1 if self.is_sparse else max(n_rows // _TILE_ROWS, 1)
+        self._length = min(n_rows, -(-n_rows // (16 * n_tiles)) * 16)
         residuals = fit.likelihood.gradient(fit.logits, objective.labels).T * objective.weights
+        parts = fit.logits.T, residuals, objective.weights, *self._probabilities(fit)
         labels = objective.labels.astype(f"i{np.dtype(dtype).itemsize}")
-        self._tiles = []
+        self.tiles = []
         for start in range(0, n_rows, self._length):
             rows = slice(start, start + self._length)
-            parts = logits, residuals, objective.weights, proba
-            copies = [np.array(part[..., rows], dtype, order="C") for part in parts]
             features = objective.features[rows].astype(dtype, copy=False)
-            self._tiles.append(Tile(features, *copies[:2], labels[rows], *copies[2:]))
-        self.sparse = (features, features.T.tocsr()) if is_sparse else None
-        fitting = max(_TILE_BYTES // self._tiles[0].weights.nbytes, _LEAST_BLOCK_LOGITS)
-        self._block = max(1, (LANES if is_sparse else fitting) // n_logits)
+            columns = features.T.tocsr() if self.is_sparse else features.T
+            copies = [np.array(part[..., rows], dtype, order="C") for part in parts]
+            self.tiles.append(Tile(features, columns, labels[rows], *copies))
+        fitting = _TILE_BYTES // self.tiles[0].weights.nbytes
+        self._block = max(1, (LANES if self.is_sparse else fitting) // n_logits)
 
     def gradients(self, moves: FloatArray) -> FloatArray:
         """The change in the gradient of the training loss for each of an (n, M, D) stack."""
@@ -65,9 +66,9 @@ class Passes:
             self._to_changes(shifts, tile, scratch)
             changes = shifts.reshape(-1, shifts.shape[2])
             target = gradients[pairs].reshape(len(changes), -1)
-            if self.sparse:
-                times_each(self.sparse[1], changes, target)
-            elif tile is self._tiles[0]:
+            if self.is_sparse:
+                times_each(tile.columns, changes, target)
+            elif tile is self.tiles[0]:
                 np.matmul(changes, tile.features, out=target)
             else:
                 target += changes @ tile.features
@@ -81,15 +82,13 @@ class Passes:
         for pairs, tile, shifts, _ in self._shifts(moves):
             found = self._likelihood.nonconformity(*_flat(shifts, tile)).reshape(len(shifts), 1, -1)
             wanted = only_label[pairs, None, None]
-            counted = (found >= thresholds[pairs, :, None]) & (
-                (wanted < 0) | (wanted == tile.labels)
-            )
-            totals[pairs] += counted @ tile.weights
+            counts = (wanted < 0) | (wanted == tile.labels)
+            totals[pairs] += ((found >= thresholds[pairs, :, None]) & counts) @ tile.weights
         return totals
 
-    def _base(self, fit: Fit) -> tuple[FloatArray, FloatArray]:
-        """`logits` and `proba` of all the tiles."""
-        return fit.logits.T, np.empty((0, len(fit.logits)))
+    def _probabilities(self, fit: Fit) -> tuple[FloatArray, FloatArray]:
+        """`proba` and `log_proba` of all the tiles."""
+        return np.empty((0, len(fit.logits))), np.empty((0, len(fit.logits)))
 
     def _to_changes(self, shifts: FloatArray, tile: Tile, scratch: FloatArray) -> None:
         """Overwrite `shifts` with the changes that they make to the residuals."""
@@ -105,12 +104,12 @@ class Passes:
         for start in range(0, n_pairs, block):
             pairs = slice(start, start + block)
             flat = moves[pairs].reshape(-1, width).astype(self.dtype, copy=False)
-            for tile in self._tiles:
+            for tile in self.tiles:
                 shifts = buffer[: len(flat) * len(tile.labels)].reshape(len(flat), -1)
-                if self.sparse:
-                    times_each(self.sparse[0], flat, shifts)
+                if self.is_sparse:
+                    times_each(tile.features, flat, shifts)
                 else:
-                    np.matmul(flat, tile.features.T, out=shifts)
+                    np.matmul(flat, tile.columns, out=shifts)
                 yield pairs, tile, shifts.reshape(-1, n_logits, len(tile.labels)), scratch
 
 

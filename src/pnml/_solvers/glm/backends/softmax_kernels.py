@@ -17,17 +17,20 @@ from pnml._solvers.compiling import finite_kernel
 # Arguments of exp are clipped to this, short of the slow subnormal numbers, by bits per float.
 EXP_LIMIT = {32: 50.0, 64: 300.0}
 # A row's moments say too little about a shift that is longer than this.
-_LONGEST_SHIFT = 3.0
+_LONGEST_SHIFT = 2.0
+_RUN = 4
+# After shifts up to this, a probability of exp(-EXP_LIMIT) is still lost in rounding.
+_SAFE_SHIFT = 16.0
 # Below this, four terms of the series are nearer to exp(t) - 1 than `_exp` is: float32, float64.
 _SHORT_SHIFT = 0.1, 0.002
 
 
-def _exp(x: Any) -> Any:
+def _exp(x: Any, clip: bool = True) -> Any:
     """exp in the precision of `x`. The C library's own cannot be vectorised."""
     raise NotImplementedError("only for compiled code")
 
 
-def _compile_exp(x: Any) -> Callable[..., Any]:
+def _compile_exp(x: Any, clip: bool = True) -> Callable[..., Any]:
     single = x.bitwidth == 32
     real: Any = np.float32 if single else np.float64
     integer: Any = np.int32 if single else np.int64
@@ -38,9 +41,10 @@ def _compile_exp(x: Any) -> Callable[..., Any]:
     series = tuple(real(term) for term in fit.convert(kind=np.polynomial.Polynomial).coef[::-1])
     log2_e = real(1 / math.log(2))
 
-    def exp(x: Any) -> Any:
-        x = -limit if x < -limit else x
-        x = limit if x > limit else x
+    def exp(x: Any, clip: bool = True) -> Any:
+        if clip:
+            x = -limit if x < -limit else x
+            x = limit if x > limit else x
         x *= log2_e
         rounded = x + rounder
         fraction = x - (rounded - rounder)
@@ -58,7 +62,7 @@ overload(_exp, jit_options={"fastmath": {"contract"}, "forceinline": True})(_com
 @finite_kernel
 def binary_changes(
     shifts: FloatArray,
-    log_proba: FloatArray,
+    logits: FloatArray,
     residuals: FloatArray,
     labels: IntArray,
     weights: FloatArray,
@@ -68,7 +72,7 @@ def binary_changes(
     for pair in range(len(shifts)):
         for t in range(len(labels)):
             sign = -one if labels[t] else one
-            odds = _exp(sign * (log_proba[0, t] - log_proba[1, t] - shifts[pair, 0, t]))
+            odds = _exp(-sign * (logits[0, t] + shifts[pair, 0, t]))
             shifts[pair, 0, t] = sign * weights[t] / (one + odds) - residuals[0, t]
 
 
@@ -81,19 +85,26 @@ def softmax_changes(
     scratch: FloatArray,
 ) -> None:
     """`binary_changes` for three or more classes."""
-    peak, scale = scratch[0], scratch[1]
+    peak, scale, safe = scratch[0], scratch[1], shifts.dtype.type(_SAFE_SHIFT)
     for pair in range(len(shifts)):
-        for t in range(len(weights)):
-            peak[t] = log_proba[0, t]
+        is_long = False
         for k in range(shifts.shape[1]):
             for t in range(len(weights)):
-                shifts[pair, k, t] = logit = shifts[pair, k, t] + log_proba[k + 1, t]
-                peak[t] = logit if logit > peak[t] else peak[t]
-        for t in range(len(weights)):
-            scale[t] = _exp(log_proba[0, t] - peak[t])
-        for k in range(shifts.shape[1]):
+                is_long |= abs(shifts[pair, k, t]) > safe
+        if is_long:  # the largest logit of each row must be taken out, at twice the cost
             for t in range(len(weights)):
-                shifts[pair, k, t] = term = _exp(shifts[pair, k, t] - peak[t])
+                peak[t] = log_proba[0, t]
+            for k in range(shifts.shape[1]):
+                for t in range(len(weights)):
+                    peak[t] = max(peak[t], shifts[pair, k, t] + log_proba[k + 1, t])
+        for t in range(len(weights)):
+            scale[t] = _exp(log_proba[0, t] - peak[t]) if is_long else proba[0, t]
+        for k in range(shifts.shape[1]):
+            for t in range(len(weights) if is_long else 0):
+                shifts[pair, k, t] = term = _exp(shifts[pair, k, t] + log_proba[k + 1, t] - peak[t])
+                scale[t] += term
+            for t in range(0 if is_long else len(weights)):
+                shifts[pair, k, t] = term = proba[k + 1, t] * _exp(shifts[pair, k, t], False)
                 scale[t] += term
         for t in range(len(weights)):
             scale[t] = weights[t] / scale[t]
@@ -118,39 +129,38 @@ def add_remainders(
 
     The higher moments are allowed for by raising B with the row's longest shift.
     """
-    real = shifts.dtype.type
-    mean, second, third, fourth, longest = (
-        scratch[0],
-        scratch[1],
-        scratch[2],
-        scratch[3],
-        scratch[4],
-    )
+    real, n_logits = shifts.dtype.type, shifts.shape[1]
     for pair in range(len(shifts)):
-        for t in range(len(weights)):
-            mean[t] = 0
-        for k in range(shifts.shape[1]):
+        # Lines 0 to 3 of `scratch` sum the first four powers, and line 4 keeps the largest square.
+        for line in range(5):
             for t in range(len(weights)):
-                mean[t] += proba[k + 1, t] * shifts[pair, k, t]
-        for t in range(len(weights)):
-            longest[t] = square = mean[t] * mean[t]
-            second[t] = term = proba[0, t] * square
-            third[t], fourth[t] = -term * mean[t], term * square
-        for k in range(shifts.shape[1]):
+                scratch[line, t] = 0
+        for first in range(0, n_logits, _RUN):
             for t in range(len(weights)):
-                centred = shifts[pair, k, t] - mean[t]
-                square = centred * centred
-                term = proba[k + 1, t] * square
-                second[t] += term
-                third[t] += term * centred
-                fourth[t] += term * square
-                longest[t] = square if square > longest[t] else longest[t]
+                m1, m2, m3, m4 = scratch[0, t], scratch[1, t], scratch[2, t], scratch[3, t]
+                largest = scratch[4, t]
+                for step in range(_RUN):  # several classes for each reading of the sums
+                    k = np.uint64(min(first + step, n_logits - 1))
+                    shift = shifts[pair, k, t]
+                    term = (
+                        proba[k + np.uint64(1), t]
+                        * shift
+                        * (real(1) if first + step < n_logits else real(0))
+                    )
+                    square = shift * shift
+                    m1, m2, m3 = m1 + term, m2 + term * shift, m3 + term * square
+                    m4, largest = m4 + term * shift * square, max(largest, square)
+                scratch[0, t], scratch[1, t], scratch[2, t], scratch[3, t] = m1, m2, m3, m4
+                scratch[4, t] = largest
         along = bound = n_long = real(0)
         for t in range(len(weights)):
-            square = second[t] * second[t]
-            along += weights[t] * (real(3) * (third[t] - square) + fourth[t])
-            bound += weights[t] * (fourth[t] - square) * (real(1) + longest[t])
-            n_long += real(1) if longest[t] > real(_LONGEST_SHIFT**2) else real(0)
+            mean, square, longest = scratch[0, t], scratch[0, t] * scratch[0, t], scratch[4, t]
+            second = scratch[1, t] - square
+            third = scratch[2, t] - mean * (real(3) * second + square)
+            fourth = scratch[3, t] - real(4) * mean * third - square * (real(6) * second + square)
+            along += weights[t] * (real(3) * (third - second * second) + fourth)
+            bound += weights[t] * abs(fourth - second * second) * (real(1) + longest)
+            n_long += real(1) if longest > real(_LONGEST_SHIFT**2) else real(0)
         totals[pair, 0] += along / 6
         totals[pair, 1] += bound / 4
         totals[pair, 2] += n_long

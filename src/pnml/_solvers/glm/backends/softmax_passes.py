@@ -30,17 +30,16 @@ class SoftmaxPasses(Passes):
         for pairs, tile, shifts, scratch in self._shifts(moves):
             of_pairs = thresholds[pairs], only_label[pairs], totals[pairs]
             kernels.add_worse_rows(
-                shifts, tile.logits, tile.labels, tile.weights, *of_pairs, scratch
+                shifts, tile.log_proba, tile.labels, tile.weights, *of_pairs, scratch
             )
         return totals
 
-    def _base(self, fit: Fit) -> tuple[FloatArray, FloatArray]:
-        """The logits are all K log-probabilities, so that those that matter are near zero."""
+    def _probabilities(self, fit: Fit) -> tuple[FloatArray, FloatArray]:
         log_proba = fit.likelihood.log_probabilities(fit.logits).T
-        return log_proba, np.exp(log_proba.clip(-kernels.EXP_LIMIT[32]))
+        return np.exp(log_proba.clip(-kernels.EXP_LIMIT[np.finfo(self.dtype).bits])), log_proba
 
     def _to_changes(self, shifts: FloatArray, tile: Tile, scratch: FloatArray) -> None:
         if shifts.shape[1] == 1:
             kernels.binary_changes(shifts, tile.logits, tile.residuals, tile.labels, tile.weights)
-        else:
-            kernels.softmax_changes(shifts, tile.logits, tile.proba, tile.weights, scratch)
+            return
+        kernels.softmax_changes(shifts, tile.log_proba, tile.proba, tile.weights, scratch)

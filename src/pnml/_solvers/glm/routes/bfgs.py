@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
+from pnml._solvers.compiling import axis
 from pnml._solvers.glm.backends.passes import Passes
 from pnml._solvers.glm.backends.sparse_product import LANES
 from pnml._solvers.glm.batch import Solution
@@ -20,6 +21,7 @@ from pnml._solvers.glm.routes.bfgs_kernels import (
 )
 from pnml._solvers.glm.routes.stopping import MOST_SAFETY, Progress, judge
 from pnml._solvers.glm.row_problem import PRECISE, RowProblems
+from pnml._solvers.glm.start import by_rows
 
 # The iterates of the pairs that share their passes, and the most that their history may grow to.
 _GROUP_BYTES = 2**24
@@ -79,62 +81,64 @@ class Bfgs:
     def _iterate(
         self, work: Work, pairs: IntArray, features: FloatArray, influence: FloatArray, penalty: Any
     ) -> Solution:
-        likelihood, (n_logits, width) = self.fit.likelihood, self.fit.parameters.shape
-        state, proposal, progress = self._first_state(work, pairs)
-        history = History.empty(_FIRST_DEPTH * len(pairs) + 64, state)
-        covariances, own_hessians = proposal.covariances.copy(), work.start.rows.own_hessians
-        active, n_entries = np.arange(len(pairs)), 0
-        scratch = np.empty(width, self.dtype), np.empty(n_logits)
-        # The row problem need be no more exact than the refit that it is a step of.
-        last_step = max(
-            np.sqrt(min(work.batch.tol, work.targets.distance[pairs].min(), 1e-4)) / 4, PRECISE
+        likelihood, shape = self.fit.likelihood, self.fit.parameters.shape
+        state, proposal, progress = self._first_state(work, pairs, influence)
+        history, n_entries = (
+            History.empty(_FIRST_DEPTH * len(pairs) * (1 + (state.moves.shape[1] <= 64)), state),
+            0,
         )
+        active, logits, is_left_out = (
+            np.arange(len(pairs)),
+            axis(shape[0]),
+            work.batch.left_out is not None,
+        )
+        room, lines = (
+            np.empty_like(state.moves, shape=(len(pairs) + 1, shape[0] * shape[1])),
+            influence.reshape(-1, influence.shape[2]),
+        )
+        # The row problem need be no more exact than the refit that it is a step of.
+        finest = min(work.batch.tol, progress.distance.min(), 1e-4)
+        last_step = max(finest**0.5 / 4, PRECISE)
         for _ in range(self.most_passes):
-            moves = state.moves.take(active, 0).reshape(-1, n_logits, width)
-            residuals = self.passes.gradients(moves).astype(self.dtype, copy=False)
-            duals = (
-                state.duals if work.batch.left_out is None else self._with_own(work, state, active)
-            )
-            to_residuals(
-                active, residuals, moves, duals, state.rows, features, penalty,
-                likelihood._coupling, scratch[0],
-            )  # fmt: skip
-            directions = self.fit.curvature.solve(residuals).reshape(len(active), -1)
-            residuals = residuals.reshape(len(active), -1)
+            gradients = self.passes.gradients(state.moves.take(active, 0).reshape(-1, *shape))
+            duals = self._with_own(work, state, active) if is_left_out else state.duals
+            terms = state.moves, duals, state.rows, features, penalty, likelihood._coupling
+            to_residuals(logits, active, gradients, *terms, room)
+            residuals = room[: len(active)]
+            directions = self.fit.curvature.solve(residuals.reshape(-1, *shape))
+            if is_left_out:
+                self._without_own(work, state.rows[active], directions, features, influence)
+            step = logits, active, residuals, directions.reshape(len(active), -1), state
 
-            if n_entries + len(active) > len(history.vectors):
-                if 2 * history.vectors.nbytes <= _MOST_HISTORY_BYTES:
+            if n_entries + len(active) > len(history.steps):
+                if 4 * history.steps.nbytes <= _MOST_HISTORY_BYTES:
                     history = history.doubled()
                 else:  # start again from H
-                    proposal.covariances[:], state.newest[:], state.curvatures[:] = (
-                        covariances,
-                        -1,
-                        0,
-                    )
-                    n_entries = 0
-            take_in(
-                active, residuals, directions, state, history, n_entries, self.noise, features,
-                influence, own_hessians, proposal.covariances, proposal.logits, progress.norms,
-                scratch[1],
-            )  # fmt: skip
-            n_entries += len(active)
+                    proposal.covariances[:] = work.start.rows.covariances[state.rows]
+                    state.newest[:], state.curvatures[:], n_entries = -1, 0, 0
+            problems = proposal.covariances, proposal.logits
+            take_in(*step, history, n_entries, self.noise, features, *problems, progress.norms)
             proposal.solve(likelihood, active, last_step)
-            take_steps(
-                active, residuals, directions, state, history, influence, progress.norms,
-                proposal.logits, proposal.duals, scratch[1],
-            )  # fmt: skip
-            n_left = judge(active, progress, *proposal[::3], proposal.duals, proposal.solved)
+            take_steps(*step, history, lines, progress.norms, proposal.logits, proposal.duals)
+            n_entries += len(active)
+            found = proposal.weights, proposal.losses, proposal.duals, proposal.solved
+            n_left = judge(logits, active, progress, proposal.covariances, *found)
             if not len(active := active[:n_left]):
                 break
         converged = progress.converged & self._is_consistent(work, pairs, state, features)
         return Solution(state.logits, converged, state.moves)
 
-    def _first_state(self, work: Work, pairs: IntArray) -> tuple[Iterates, RowProblems, Progress]:
+    def _first_state(
+        self, work: Work, pairs: IntArray, influence: FloatArray
+    ) -> tuple[Iterates, RowProblems, Progress]:
         start, targets, n_pairs = work.start, work.targets, len(pairs)
         rows, labels, weights, logits, duals, losses, solved = (
             part[pairs] for part in start.refits[1:]
         )
-        moves, norms = start.moves(pairs, self.dtype), np.sqrt(start.squared_moves[pairs])
+        moves, norms = (
+            by_rows(influence, rows, start.duals[pairs]),
+            np.sqrt(start.squared_moves[pairs]),
+        )
         state = Iterates(
             rows=rows,
             moves=moves,
@@ -156,7 +160,9 @@ class Bfgs:
             distance=targets.distance[pairs],
             error_floor=targets.error_floor[pairs],
             standard_errors=targets.standard_errors[pairs],
-            safety=np.sqrt(np.minimum(norms, 1e9) * reach).clip(1.0, MOST_SAFETY),
+            safety=np.minimum(
+                np.sqrt(np.maximum(np.minimum(norms, 1e9) * reach, 1.0)), MOST_SAFETY
+            ),
             norms=np.empty(n_pairs),
             last_norms=norms,
             last_losses=losses.copy(),
@@ -173,13 +179,21 @@ class Bfgs:
         duals[active] += objective.weights[positions, None] * own
         return duals
 
+    def _without_own(
+        self, work: Work, rows: IntArray, directions: FloatArray, features: Any, influence: Any
+    ) -> None:
+        """Turn inverse(H) r into the same for H less a left-out row's term (Woodbury)."""
+        duals = work.start.rows.own_hessians[rows] @ (directions @ features[rows, :, None])
+        changes = by_rows(influence, rows, duals[:, :, 0].astype(self.dtype))
+        directions += changes.reshape(directions.shape)
+
     def _is_consistent(
         self, work: Work, pairs: IntArray, state: Iterates, features: FloatArray
     ) -> BoolArray:
         """Logits and moves are updated apart, so rounding in a wild step parts them for good."""
         targets, moves = work.targets, state.moves.reshape(*state.logits.shape, -1)
         with np.errstate(all="ignore"):
-            shifts = (moves @ features[state.rows, :, None])[:, :, 0]
+            shifts = np.einsum("pkd,pd->pk", moves, features[state.rows])
             gaps = np.abs(state.logits - work.batch.logits[state.rows] - shifts)
             slack = targets.distance[pairs] * (targets.standard_errors[pairs] + 1e-300)
             slack = np.minimum(targets.tol, slack)[:, None] + 1e-12 * np.abs(shifts)

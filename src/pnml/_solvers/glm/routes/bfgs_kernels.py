@@ -17,10 +17,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
-from pnml._solvers.compiling import kernel_part, vector_kernel
+from pnml._solvers.compiling import Axis, kernel_part, vector_kernel
 
 # A step is cut back when G turns out this many times stiffer along it than the model said.
 _OVERSHOOT = 3.0
+# A secant gives the curvature half way along its step. Over the first step, which is the long
+# one, the curvature at the end has moved up to twice as far from H's.
+_FIRST_STRETCH = 1.8
 
 
 class Iterates(NamedTuple):
@@ -44,45 +47,46 @@ class Iterates(NamedTuple):
 class History(NamedTuple):
     """The updates of all pairs in one pool. `earlier` links each to the same pair's last, or -1.
 
-    `vectors` holds s and u. `factors` holds the coefficients of su' and ss', then Js and Ju.
+    `steps` holds s and `images` u. `factors` holds the coefficients of su' and ss', then Js and Ju.
     """
 
-    vectors: FloatArray
+    steps: FloatArray
+    images: FloatArray
     factors: FloatArray
     earlier: IntArray
 
     @classmethod
     def empty(cls, size: int, state: Iterates) -> "History":
-        vectors = np.empty((size, 2, state.moves.shape[1]), state.moves.dtype)
-        return cls(
-            vectors, np.empty((size, 2 + 2 * state.logits.shape[1])), np.empty(size, np.intp)
-        )
+        vectors = (np.empty((size, state.moves.shape[1]), state.moves.dtype) for _ in range(2))
+        factors = np.empty((size, 2 + 2 * state.logits.shape[1]))
+        return cls(*vectors, factors, np.empty(size, np.intp))
 
     def doubled(self) -> "History":
-        grown = History(*(np.empty((2 * len(old), *old.shape[1:]), old.dtype) for old in self))
-        for new, old in zip(grown, self, strict=True):
-            new[: len(old)] = old
-        return grown
+        return History(*(np.concatenate([old, np.empty_like(old)]) for old in self))
+
+
+# These take a table and a line of it. A view of the line would cost more than a short product.
 
 
 @kernel_part
-def _dot(left: FloatArray, right: FloatArray) -> float:
-    """The product of `left` with as many leading entries of `right`."""
+def _dot(left: FloatArray, i: int, right: FloatArray, j: int, first: int) -> float:
+    """The product of a line of `left` with a line of `right`, from its entry `first` on."""
     total = left.dtype.type(0)
-    for i in range(len(left)):
-        total += left[i] * right[i]
+    for d in range(left.shape[1]):
+        total += left[i, d] * right[j, np.uint64(first + d)]  # unsigned, or it would not vectorise
     return float(total)
 
 
 @kernel_part
-def _add(target: FloatArray, scale: float, source: FloatArray) -> None:
+def _add(target: FloatArray, i: int, scale: float, source: FloatArray, j: int) -> None:
     factor = target.dtype.type(scale)
-    for i in range(len(target)):
-        target[i] += factor * source[i]
+    for d in range(target.shape[1]):
+        target[i, d] += factor * source[j, d]
 
 
 @vector_kernel
 def to_residuals(
+    logit_axis: Axis,
     active: IntArray,
     gradients: FloatArray,
     moves: FloatArray,
@@ -91,25 +95,29 @@ def to_residuals(
     features: FloatArray,
     penalty: FloatArray,
     coupling: float,
-    shared: FloatArray,
+    residuals: FloatArray,
 ) -> None:
     """Add the penalty's gradient to the loss gradients of a pass, and subtract J' duals."""
-    real = shared.dtype.type
+    real, width, last = moves.dtype.type, len(penalty), len(residuals) - 1
     for slot in range(len(active)):
-        row = rows[active[slot]]
-        for d in range(len(shared)):
-            shared[d] = 0
-        for k in range(moves.shape[1] if coupling else 0):
-            _add(shared, coupling, moves[slot, k])
-        for k in range(moves.shape[1]):
-            dual = real(duals[active[slot], k])
-            for d in range(len(shared)):
-                penalised = penalty[d] * (moves[slot, k, d] - shared[d])
-                gradients[slot, k, d] += penalised - dual * features[row, d]
+        pair = active[slot]
+        row, shared = rows[pair], real(coupling)
+        for d in range(width):  # the spare last line holds the sum over the logits
+            residuals[last, d] = 0
+        for k in range(len(logit_axis) if len(logit_axis) > 1 else 0):
+            for d in range(width):
+                residuals[last, d] += shared * moves[pair, np.uint64(k * width + d)]
+        for k in range(len(logit_axis)):
+            dual = real(duals[pair, k])
+            for d in range(width):
+                at = np.uint64(k * width + d)
+                penalised = penalty[d] * (moves[pair, at] - residuals[last, d])
+                residuals[slot, at] = gradients[slot, k, d] + penalised - dual * features[row, d]
 
 
 @vector_kernel
 def take_in(
+    logit_axis: Axis,
     active: IntArray,
     residuals: FloatArray,
     directions: FloatArray,
@@ -118,12 +126,9 @@ def take_in(
     first_entry: int,
     noise: float,
     features: FloatArray,
-    influence: FloatArray,
-    own_hessians: FloatArray,
     covariances: FloatArray,
     centres: FloatArray,
     norms: FloatArray,
-    shift: FloatArray,
 ) -> None:
     """Update each B, and turn each direction from inverse(H) residual to inverse(B) residual.
 
@@ -131,78 +136,71 @@ def take_in(
     norm, or -1 for a pair whose step overshot and was cut back. A step that is shorter than
     `noise` says nothing about G.
     """
-    size, width = len(shift), features.shape[1]
-    vectors, factors, logit_steps = history.vectors, history.factors, state.logit_steps
+    rows, moves, logits, _, steps, logit_steps, lengths, curvatures, newest = state
+    old_steps, images, factors, earlier = history
+    size, width, zero = len(logit_axis), features.shape[1], np.intp(0)
     for slot in range(len(active)):
         pair = active[slot]
-        row, residual, direction = state.rows[pair], residuals[slot], directions[slot]
-        step, row_features, length = state.steps[pair], features[row], state.lengths[pair]
-        along, expected = _dot(step, residual), length * state.curvatures[pair]
-        secant = along + expected  # s'y
-        if expected > noise**2 and secant > _OVERSHOOT * expected:
-            kept = max(expected / secant, 0.1)
-            _add(state.moves[pair], kept - 1, step)
-            _add(step, kept - 1, step)
+        row, length, expected = rows[pair], lengths[pair], lengths[pair] * curvatures[pair]
+        along = _dot(steps, pair, residuals, slot, zero)
+        if expected > noise**2 and along + expected > _OVERSHOOT * expected:
+            kept = max(expected / (along + expected), 0.1)
+            for d in range(steps.shape[1]):
+                moves[pair, d] -= (1 - kept) * steps[pair, d]
+                steps[pair, d] *= kept
             for k in range(size):
-                centres[pair, k] = state.logits[pair, k] + (kept - 1) * logit_steps[pair, k]
-                state.logits[pair, k] = centres[pair, k]
+                logits[pair, k] -= (1 - kept) * logit_steps[pair, k]
+                centres[pair, k] = logits[pair, k]
                 logit_steps[pair, k] *= kept
-            state.lengths[pair], norms[pair] = length * kept, -1.0
+            lengths[pair], norms[pair] = length * kept, -1.0
             continue
 
-        if len(own_hessians):  # Woodbury's identity takes a left-out row out of H
-            for k in range(size):
-                shift[k] = _dot(row_features, direction[k * width :])
-            for k in range(size):
-                dual = 0.0
-                for j in range(size):
-                    dual += own_hessians[row, k, j] * shift[j]
-                _add(direction, dual, influence[row, k])
-        under_h = _dot(residual, direction)
+        # y is B s / length + stretch * residual. See _FIRST_STRETCH.
+        stretch = _FIRST_STRETCH if newest[pair] < 0 and 3 * abs(along) < expected else 1.0
+        secant, fresh = stretch * along + expected, first_entry + slot  # s'y
+        under_h = squared = _dot(residuals, slot, directions, slot, zero)
+        is_due, entry = expected > noise**2 and secant > 1e-8 * expected, newest[pair]
+        while entry >= 0 or is_due:
+            is_fresh = entry < 0
+            if is_fresh:  # the earlier updates are in the direction, so u is known
+                entry, is_due = fresh, False
+                of_step, of_direction = steps.dtype.type(1 / length), steps.dtype.type(stretch)
+                for d in range(steps.shape[1]):
+                    old_steps[entry, d] = steps[pair, d]
+                    images[entry, d] = of_step * steps[pair, d] + of_direction * directions[slot, d]
+            on_step = _dot(old_steps, entry, residuals, slot, zero)
+            on_image = _dot(images, entry, residuals, slot, zero)
+            if is_fresh:
+                factors[entry, 0] = 1 / secant
+                factors[entry, 1] = (1 + (stretch * on_image + secant / length) / secant) / secant
+            mixed, pure = factors[entry, 0], factors[entry, 1]
+            _add(directions, slot, pure * on_step - mixed * on_image, old_steps, entry)
+            _add(directions, slot, -mixed * on_step, images, entry)
+            squared += on_step * (pure * on_step - 2 * mixed * on_image)
+            if is_fresh:
+                earlier[entry], newest[pair] = newest[pair], entry
+                break
+            entry = earlier[entry]
+        norms[pair] = math.sqrt(abs(max(under_h, squared)))
 
-        entry = state.newest[pair]
-        while entry >= 0:
-            on_step = _dot(vectors[entry, 0], residual)
-            on_image = _dot(vectors[entry, 1], residual)
-            _add_update(direction, history, entry, on_step, on_image)
-            entry = history.earlier[entry]
-        if expected > noise**2 and secant > 1e-8 * expected:
-            entry, stretch = first_entry + slot, step.dtype.type(1 / length)
-            history.earlier[entry], state.newest[pair] = state.newest[pair], entry
-            image = vectors[entry, 1]
-            for i in range(len(step)):
-                vectors[entry, 0, i], image[i] = step[i], stretch * step[i] + direction[i]
-            on_image = _dot(image, residual)
-            factors[entry, 0] = mixed = 1 / secant
-            factors[entry, 1] = pure = (1 + (on_image + secant / length) * mixed) * mixed
-            _add_update(direction, history, entry, along, on_image)
-            for k in range(size):
-                factors[entry, 2 + k] = logit_steps[pair, k]
-                factors[entry, 2 + size + k] = shift[k] = _dot(row_features, image[k * width :])
-            for k in range(size):
-                of_step = pure * logit_steps[pair, k] - mixed * shift[k]
-                of_image = mixed * logit_steps[pair, k]
-                for j in range(size):
-                    covariances[pair, k, j] += of_step * logit_steps[pair, j] - of_image * shift[j]
-        norms[pair] = math.sqrt(abs(max(under_h, _dot(residual, direction))))
         for k in range(size):
-            centres[pair, k] = state.logits[pair, k] - _dot(row_features, direction[k * width :])
-
-
-@kernel_part
-def _add_update(
-    target: FloatArray, history: History, entry: int, on_step: float, on_image: float
-) -> None:
-    """Add one update times a vector, given that vector's products with s and u."""
-    vectors, mixed, pure = history.vectors, history.factors[entry, 0], history.factors[entry, 1]
-    of_step = target.dtype.type(pure * on_step - mixed * on_image)
-    of_image = target.dtype.type(mixed * on_step)
-    for i in range(len(target)):
-        target[i] += of_step * vectors[entry, 0, i] - of_image * vectors[entry, 1, i]
+            centres[pair, k] = logits[pair, k] - _dot(features, row, directions, slot, k * width)
+        if newest[pair] == fresh:
+            mixed, pure = factors[fresh, 0], factors[fresh, 1]
+            for k in range(size):
+                factors[fresh, 2 + k] = logit_steps[pair, k]
+                factors[fresh, 2 + size + k] = _dot(features, row, images, fresh, k * width)
+            for k in range(size):
+                on_step = pure * logit_steps[pair, k] - mixed * factors[fresh, 2 + size + k]
+                on_image = mixed * logit_steps[pair, k]
+                for j in range(size):
+                    image = factors[fresh, np.uint64(2 + size + j)]
+                    covariances[pair, k, j] += on_step * logit_steps[pair, j] - on_image * image
 
 
 @vector_kernel
 def take_steps(
+    logit_axis: Axis,
     active: IntArray,
     residuals: FloatArray,
     directions: FloatArray,
@@ -210,35 +208,39 @@ def take_steps(
     history: History,
     influence: FloatArray,
     norms: FloatArray,
-    logits: FloatArray,
-    duals: FloatArray,
-    dual_step: FloatArray,
+    new_logits: FloatArray,
+    new_duals: FloatArray,
 ) -> None:
-    """Move each pair that was not cut back to the logits and duals that its row problem gave."""
-    size = len(dual_step)
+    """Move each pair that was not cut back to the logits and duals that its row problem gave.
+
+    `influence` has a line for each row and logit.
+    """
+    rows, moves, logits, duals, steps, logit_steps, lengths, curvatures, newest = state
+    old_steps, images, factors, earlier = history
+    size = len(logit_axis)
     for slot in range(len(active)):
         pair = active[slot]
-        if norms[pair] < 0:
+        if norms[pair] >= 0:
+            for d in range(steps.shape[1]):
+                steps[pair, d] = -directions[slot, d]
+            entry, curvature = newest[pair], 0.0
+            while entry >= 0:
+                on_step = on_image = 0.0
+                for k in range(size):
+                    on_step += factors[entry, 2 + k] * (new_duals[pair, k] - duals[pair, k])
+                    on_image += factors[entry, 2 + size + k] * (new_duals[pair, k] - duals[pair, k])
+                mixed, pure = factors[entry, 0], factors[entry, 1]
+                _add(steps, pair, pure * on_step - mixed * on_image, old_steps, entry)
+                _add(steps, pair, -mixed * on_step, images, entry)
+                entry = earlier[entry]
             for k in range(size):
-                duals[pair, k] = state.duals[pair, k]
-            continue
-        step, curvature = state.steps[pair], 0.0
-        for i in range(len(step)):
-            step[i] = -directions[slot, i]
+                dual_step = new_duals[pair, k] - duals[pair, k]
+                logit_steps[pair, k] = new_logits[pair, k] - logits[pair, k]
+                logits[pair, k], duals[pair, k] = new_logits[pair, k], new_duals[pair, k]
+                curvature += logit_steps[pair, k] * dual_step
+                _add(steps, pair, dual_step, influence, rows[pair] * size + k)
+            _add(moves, pair, 1.0, steps, pair)
+            lengths[pair] = 1.0
+            curvatures[pair] = curvature - _dot(steps, pair, residuals, slot, np.intp(0))
         for k in range(size):
-            state.logit_steps[pair, k] = logits[pair, k] - state.logits[pair, k]
-            dual_step[k] = duals[pair, k] - state.duals[pair, k]
-            state.logits[pair, k], state.duals[pair, k] = logits[pair, k], duals[pair, k]
-            curvature += state.logit_steps[pair, k] * dual_step[k]
-            _add(step, dual_step[k], influence[state.rows[pair], k])
-        entry = state.newest[pair]
-        while entry >= 0:
-            on_step = on_image = 0.0
-            for k in range(size):
-                on_step += history.factors[entry, 2 + k] * dual_step[k]
-                on_image += history.factors[entry, 2 + size + k] * dual_step[k]
-            _add_update(step, history, entry, on_step, on_image)
-            entry = history.earlier[entry]
-        _add(state.moves[pair], 1.0, step)
-        state.lengths[pair] = 1.0
-        state.curvatures[pair] = curvature - _dot(step, residuals[slot])
+            new_duals[pair, k] = duals[pair, k]

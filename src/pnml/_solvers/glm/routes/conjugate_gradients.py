@@ -23,9 +23,8 @@ class SparseHessian:
     """
 
     def __init__(self, fit: Fit, passes: Passes) -> None:
-        assert passes.sparse is not None
         assert isinstance(fit.curvature, KroneckerCurvature)
-        (self.matrix, self.transposed), features = passes.sparse, fit.objective.features
+        (self.matrix, self.transposed), features = passes.tiles[0][:2], fit.objective.features
         curvatures = fit.objective.row_hessians(fit.logits).traces()
         self.intercept_variance = 0.0 if fit.objective.penalty[-1] else 1 / curvatures.sum()
         self.mean = curvatures @ features * self.intercept_variance

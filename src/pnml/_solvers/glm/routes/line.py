@@ -52,7 +52,7 @@ class Line:
     def _try(self, work: Work, pairs: IntArray) -> None:
         start, refits = work.start, work.start.refits
         rows, squared_moves = refits.rows[pairs], start.squared_moves[pairs]
-        moves = start.moves(pairs, self.passes.dtype).reshape(-1, *self.fit.parameters.shape)
+        moves = start.moves(pairs).reshape(-1, *self.fit.parameters.shape)
         along, bound = self.passes.remainders(moves)
         shifts = refits.logits[pairs] - work.batch.logits[rows]
         slope, oblique = self._own_gradient(work, pairs, shifts)

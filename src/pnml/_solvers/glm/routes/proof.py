@@ -35,12 +35,12 @@ class Proof:
         self._typical = min(typical_fourth_moment(self.fit), self._largest)
 
     def settle(self, work: Work, waiting: IntArray) -> None:
-        proved = self._holds(work, waiting, self._largest)  # k is never above R
-        # Measuring k costs about a hundred passes, so it waits for a pair that it could settle.
-        if self._largest < _LARGEST_USEFUL_R and not proved.all():
-            measured = "_measured" in vars(self)
-            if measured or (self._holds(work, waiting, self._typical) & ~proved).any():
-                proved |= self._holds(work, waiting, self._measured)
+        is_measured = "_measured" in vars(self)
+        proved = self._holds(work, waiting, self._measured if is_measured else self._largest)
+        # R bounds k. Measuring k costs some hundred passes, so it waits for a pair it could settle.
+        may_help = not is_measured and self._largest < _LARGEST_USEFUL_R
+        if may_help and (self._holds(work, waiting, self._typical) & ~proved).any():
+            proved = self._holds(work, waiting, self._measured)
         work.solution.converged[waiting] = proved
 
     @cached_property

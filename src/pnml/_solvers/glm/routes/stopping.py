@@ -6,22 +6,22 @@ distance d from the refit in H-norm. With c the duals and w the weight, its geni
     g * slope * d + curvature term,    where  1 / slope^2 = w^2 / c'Sc + w g / (1 - g).
 
 The second part of the slope is the curvature that the row's own loss adds. The step that follows
-shrinks that error by about as much as the last step shrank the residual.
+shrinks that error by about the factor by which the last step shrank the residual. It is credited
+with the square root of that factor.
 """
 
 import math
 from typing import NamedTuple
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
-from pnml._solvers.compiling import kernel
+from pnml._solvers.compiling import Axis, kernel
 from pnml._solvers.glm.accuracy import OWN_GAIN_SHARE
 
 MOST_SAFETY = 30.0
 # Curvature this far below H's is lost in rounding.
 _MOST_SOFTENING = 1e10
-# The last step is credited with this many times the residual's last rate, and never with less
-# than the second number.
-_RATE_MARGIN, _LEAST_RATE = 2.0, 0.05
+# However much the residual shrank, the next step is credited with no smaller factor than this.
+_LEAST_SHRINKAGE = 0.03
 
 
 class Progress(NamedTuple):
@@ -45,6 +45,7 @@ class Progress(NamedTuple):
 
 @kernel
 def judge(
+    logit_axis: Axis,
     active: IntArray,
     progress: Progress,
     covariances: FloatArray,
@@ -54,39 +55,44 @@ def judge(
     solved: BoolArray,
 ) -> int:
     """Mark the pairs that have converged. Move those that go on to the front, and count them."""
+    tol, trust, distances, floors, errors, safety, norms, last_norms, last_losses, done = progress
     n_left = 0
     for slot in range(len(active)):
         pair = active[slot]
-        norm, weight, first = progress.norms[pair], weights[pair], progress.standard_errors[pair]
+        norm, weight, first = norms[pair], weights[pair], errors[pair]
         variance, squared_dual = first * first, 1e-300
-        for k in range(duals.shape[1]):
+        for k in range(len(logit_axis)):
             variance = max(variance, covariances[pair, k, k])  # G may have turned out softer
-            for j in range(duals.shape[1]):
+            for j in range(len(logit_axis)):
                 squared_dual += duals[pair, k] * covariances[pair, k, j] * duals[pair, j]
         softening, squared_dual = variance / (1 + first * first), abs(squared_dual)
-        distance = norm * max(progress.safety[pair], min(math.sqrt(softening), MOST_SAFETY))
+        softer = min(math.sqrt(softening), MOST_SAFETY)
+        distance = norm * max(safety[pair], softer)
         # At a point that was cut back, the duals are not the loss's gradient, so `norm` misleads.
-        near = progress.last_norms[pair] >= 0 and 0 <= distance <= progress.distance[pair]
+        near = last_norms[pair] >= 0 and 0 <= distance <= distances[pair]
 
-        if near and progress.tol < 1:
+        if near and tol < 1:
             # An iterate that has run away must not pass because its loss underflows.
             genie, rest = math.exp(-losses[pair]), max(-math.expm1(-losses[pair]), 1e-150)
-            relative = distance / math.sqrt(weight * (weight / squared_dual + genie / rest))
+            slope = 1 / math.sqrt(weight * (weight / squared_dual + genie / rest))
+            near = slope * distance <= 0.5  # the logarithm of a tiny genie is of use too
+            shrinkage = 1.0
+            if trust and norm < last_norms[pair]:
+                shrinkage = max(math.sqrt(norm / last_norms[pair]), _LEAST_SHRINKAGE)
+                distance = norm * max(math.sqrt(safety[pair]), softer)
             # Whatever H is, an objective within d^2 / 2 of its minimum has a genie within a
             # divergence of d^2 / (2w). That caps the curvature term.
             shift = min(math.sqrt(variance) * distance, 500.0)
             curved = genie * rest * (math.expm1(shift) - shift)
-            error = genie * relative + min(distance * distance / (2 * weight), curved)
-            error = max(error, abs(genie - math.exp(-progress.last_losses[pair])))
-            if progress.trust and progress.last_norms[pair] > 0:
-                error *= min(max(_RATE_MARGIN * norm / progress.last_norms[pair], _LEAST_RATE), 1.0)
+            error = genie * slope * distance + min(distance * distance / (2 * weight), curved)
+            error = shrinkage * max(error, abs(genie - math.exp(-last_losses[pair])))
             gain = -genie * math.expm1(-squared_dual / weight)
-            allowed = min(progress.error_floor[pair] + OWN_GAIN_SHARE * gain, progress.tol)
-            near = error <= allowed and relative <= 0.5  # a tiny genie's logarithm is of use too
-        progress.last_norms[pair], progress.last_losses[pair] = norm, losses[pair]
+            allowed = min(floors[pair] + OWN_GAIN_SHARE * gain, tol)
+            near &= error <= allowed
+        last_norms[pair], last_losses[pair] = norm, losses[pair]
 
         if solved[pair] and softening <= _MOST_SOFTENING:  # else a later route must take over
-            progress.converged[pair] = near
+            done[pair] = near
             active[n_left] = pair
             n_left += not near
     return n_left
