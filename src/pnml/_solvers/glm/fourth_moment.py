@@ -1,12 +1,12 @@
 """How quickly G departs from its quadratic model.
 
 A move of H-norm 1 shifts the logits of training row n by s_n. The gradient that the quadratic
-model misses has, to leading order, an inverse(H)-norm of at most k / 2, where
+model misses has, to leading order, an inverse(H)-norm of at most k / 2, with
 
     k^2 = the largest value, over such moves, of  sum_n weight_n Var[(s_n - E s_n)^2],
 
-and E and Var are over the classes under the base fit. The largest standard error R bounds k, but one far
-row sets R however little it weighs. On thousands of rows k is often a tenth of R.
+where E and Var are over the classes under the base fit. The largest standard error R bounds k, but
+one far row sets R however little it weighs. On thousands of rows k is often a tenth of R.
 """
 
 from dataclasses import replace
