@@ -17,7 +17,7 @@ from pnml._cli.options import Answering, Learning, Reading
 from pnml._cli.output import show, table_of, write_page
 from pnml._cli.paths import check_paths, check_report_name, report_notes, short_name, source_of
 from pnml._cli.training import ids_among, prepare
-from pnml._files.tables.reading import Training
+from pnml._files.tables.reading import TrainingTable
 
 _SHOWN_COLUMNS = 40
 _SHOWN_SUSPECTS = 15
@@ -40,7 +40,7 @@ def check_file(
     _show_check(check, ids)
 
 
-def _ids(training: Training) -> pd.DataFrame:
+def _ids(training: TrainingTable) -> pd.DataFrame:
     """The columns in --id, or else those that only name the rows."""
     if len(training.ids.columns):
         return training.ids

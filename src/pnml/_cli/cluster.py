@@ -24,7 +24,7 @@ _CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Assignment:
     """What each worker is sent once."""
 
     model: FileModel
@@ -65,11 +65,11 @@ def score_there(client: Any, model: FileModel, source: Source, ids: list[str]) -
     if not pieces:
         raise source.fault("it has a header and no rows.")
     model.finish()
-    job = _Job(model, plan, blocks.block_rows(len(names)))
+    job = _Assignment(model, plan, blocks.block_rows(len(names)))
     yield Scoring(_in_order(client, job, pieces), sum(piece.length for piece in pieces))
 
 
-def _in_order(client: Any, job: _Job, pieces: list[parquet.Piece]) -> Iterator[Scored]:
+def _in_order(client: Any, job: _Assignment, pieces: list[parquet.Piece]) -> Iterator[Scored]:
     from dask.delayed import delayed
     from distributed import KilledWorker
 
@@ -98,7 +98,9 @@ def _in_order(client: Any, job: _Job, pieces: list[parquet.Piece]) -> Iterator[S
         yield from scored
 
 
-def _score_piece(job: _Job, piece: parquet.Piece) -> tuple[list[Scored], list[str], list[str]]:
+def _score_piece(
+    job: _Assignment, piece: parquet.Piece
+) -> tuple[list[Scored], list[str], list[str]]:
     """Runs on a worker. Returns the results, the reader's notes and the warnings."""
     notes: list[str] = []
     plan = replace(job.plan, source=replace(job.plan.source, say=notes.append))

@@ -9,15 +9,15 @@ import pandas as pd
 from pnml._cli.options import Learning
 from pnml._features.layout import Layout
 from pnml._files.tables.header import locate
-from pnml._files.tables.reading import Training
+from pnml._files.tables.reading import TrainingTable
 from pnml._files.tables.source import Source
 from pnml._files.words import GAPS, fold
 from pnml._validation.ids import FEWEST_SUBJECTS, repeating_id
 
 
 def with_design(
-    source: Source, training: Training, learning: Learning
-) -> tuple[Training, dict[str, str | bool | None]]:
+    source: Source, training: TrainingTable, learning: Learning
+) -> tuple[TrainingTable, dict[str, str | bool | None]]:
     """The rows with their group among the features, and the estimator's `group` and `time`."""
     if learning.group and learning.no_groups:
         raise ValueError("--group and --no-groups contradict each other. Give one of them.")

@@ -15,7 +15,7 @@ from pnml._cli.paths import check_paths, new_source_of, source_of
 from pnml._cli.training import apply_options, is_model, prepare, without_ids
 from pnml._features.layout import Column
 from pnml._files.saved.archive import load_with_columns, save_with_columns
-from pnml._files.tables.reading import Training
+from pnml._files.tables.reading import TrainingTable
 from pnml._files.tables.schema import UNNAMED, Schema
 from pnml._files.tables.source import STANDARD_STREAM, Source
 from pnml._files.tables.writing import TABLE_SUFFIXES
@@ -28,7 +28,7 @@ class FileModel:
 
     estimator: Any
     schema: Schema
-    pending: Training | None = None
+    pending: TrainingTable | None = None
 
     @property
     def gives_verdicts(self) -> bool:

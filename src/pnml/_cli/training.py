@@ -16,7 +16,7 @@ from pnml._cli.options import Answering, Learning, Reading
 from pnml._features.layout import Column, Layout
 from pnml._files.saved.archive import is_saved_model
 from pnml._files.tables import limits
-from pnml._files.tables.reading import Training, read_training
+from pnml._files.tables.reading import TrainingTable, read_training
 from pnml._files.tables.source import Source
 from pnml._files.words import counted, fold, listing
 from pnml._tables.task import infer_task
@@ -39,7 +39,7 @@ def is_model(path: Path) -> bool:
 
 def prepare(
     source: Source, learning: Learning, answering: Answering, reading: Reading
-) -> tuple[Any, Training]:
+) -> tuple[Any, TrainingTable]:
     """Read a training table, choose the task, and return an estimator that is not yet fitted."""
     if is_model(source.path):
         raise source.fault("this is a saved model, and the command needs the training table.")
@@ -82,7 +82,7 @@ def prepare(
     return estimator, training
 
 
-def without_ids(source: Source, training: Training, estimator: Any) -> Training:
+def without_ids(source: Source, training: TrainingTable, estimator: Any) -> TrainingTable:
     """Leave out the columns that only name the rows. Unless --id was given, they are the ids."""
     found = ids_among(training.schema.columns)
     # A text of its own in each row is predicted from, and still tells the rows of results apart.
@@ -147,7 +147,7 @@ def _with_group(ids: list[str], group: str | None) -> list[str]:
     return ids if group is None or fold(group) in map(fold, ids) else [*ids, group]
 
 
-def _summary(source: Source, training: Training) -> str:
+def _summary(source: Source, training: TrainingTable) -> str:
     names: dict[str, list[str]] = {noun: [] for noun in _NOUNS.values()}
     for column in training.schema.columns:
         names[_NOUNS[column.kind]].append(column.name)
@@ -191,7 +191,7 @@ def _labels(source: Source, target: pd.Series) -> pd.Series:
     return target.map(lambda value: repr(value).removesuffix(".0"))
 
 
-def _check_categories(source: Source, training: Training) -> None:
+def _check_categories(source: Source, training: TrainingTable) -> None:
     for column in training.schema.columns:
         categories = sum(level is not None for level in column.levels)
         if column.kind == "category" and categories > limits.CATEGORIES:

@@ -24,7 +24,7 @@ from pnml._files.words import counted, fold, listing
 
 
 @dataclass(frozen=True, kw_only=True)
-class NewRows:
+class NewFile:
     source: Source
     blocks: Iterator[TypedRows]
     length: int | None  # known in advance only for Parquet
@@ -59,7 +59,7 @@ class Plan:
 
 
 @contextmanager
-def read_new(source: Source, schema: Schema, *, ids: Sequence[str] = ()) -> Iterator[NewRows]:
+def read_new(source: Source, schema: Schema, *, ids: Sequence[str] = ()) -> Iterator[NewFile]:
     """Open new rows to be read in blocks. The first is read at once, so that its faults show."""
     named = [column.name for column in schema.columns if column.name != UNNAMED]
     with open_table(source, named, ids or schema.ids) as table:
@@ -79,7 +79,7 @@ def read_new(source: Source, schema: Schema, *, ids: Sequence[str] = ()) -> Iter
                 source.note(f"no row has a value for {listing(empty.index[empty])}.")
 
         rest = blocks()
-        yield NewRows(source=source, blocks=chain([next(rest)], rest), length=table.length)
+        yield NewFile(source=source, blocks=chain([next(rest)], rest), length=table.length)
 
 
 def plan_new(source: Source, schema: Schema, header: Sequence[str], ids: Sequence[str]) -> Plan:

@@ -28,7 +28,7 @@ class TypedRows:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training(TypedRows):
+class TrainingTable(TypedRows):
     target: pd.Series
     schema: Schema
 
@@ -41,7 +41,7 @@ def read_training(
     drop: Sequence[str] = (),
     text: Sequence[str] = (),
     task: str | None = None,
-) -> Training:
+) -> TrainingTable:
     """Read a whole table and type its columns. A `task` decides how the target is read."""
     if fold(target) in {fold(name) for name in (*ids, *drop)}:
         raise ValueError(f"{target!r} is the target, so it cannot also be in --id or --drop.")
@@ -93,7 +93,7 @@ def read_training(
         ids=tuple(ids),
         missing=source.missing,
     )
-    return Training(
+    return TrainingTable(
         features=features, ids=ids_of(source, block, ids), target=answers, schema=schema
     )
 
