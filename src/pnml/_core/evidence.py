@@ -50,8 +50,13 @@ def jeffreys_interval(
     rows = (evidence[:, None] * np.nan_to_num(discount, nan=1.0).clip(1e-9, 1)).clip(max=_MOST_ROWS)
     tails = np.array([1 - confidence_level, 1 + confidence_level]) / 2
     hits, misses = (rows * share)[..., None], (rows * (1 - share))[..., None]
-    ends: FloatArray = betaincinv(hits + 0.5, misses + 0.5, tails)
-    return ends
+    if genie.shape[1] > 2:
+        return np.asarray(betaincinv(hits + 0.5, misses + 0.5, tails))
+    # Quantiles are slow, and two labels' intervals mirror each other. The rarer label's is
+    # computed, since one less a number near 1 would lose its digits.
+    fewer = hits.min(axis=1, keepdims=True)
+    rarer = betaincinv(fewer + 0.5, hits.max(axis=1, keepdims=True) + 0.5, tails)
+    return np.where(hits == fewer, rarer, 1 - rarer[..., ::-1])
 
 
 def _one_row(genie: FloatArray, excess: FloatArray) -> FloatArray:
