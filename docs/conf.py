@@ -50,10 +50,13 @@ def hide_private_parameters(app, kind, name, member, options, signature, annotat
     return signature and re.sub(r", _\w+=[^,)]*", "", signature), annotation
 
 
-def join_attribute_names(app, kind, name, member, options, lines):
-    """In "lower, upper : arrays", Sphinx would take what comes before the space for a type."""
-    field = re.compile(r"^:(ivar|vartype) [\w\\, ]+:")
-    lines[:] = [field.sub(lambda found: found[0].replace(", ", ","), line) for line in lines]
+def keep_attribute_names(app, kind, name, member, options, lines):
+    """In "ax_, line_ : ...", Sphinx would read links, and a type before the space."""
+
+    def escaped(found):
+        return re.sub(r"_(?=[,:])", r"\\_", found[0].replace(", ", ","))
+
+    lines[:] = [re.sub(r"^:(ivar|vartype) [\w, ]+:", escaped, line) for line in lines]
 
 
 def add_index(app, error):
@@ -65,5 +68,5 @@ def setup(app):
     app.connect("source-read", list_pages)
     app.connect("autodoc-skip-member", skip_routing)
     app.connect("autodoc-process-signature", hide_private_parameters)
-    app.connect("autodoc-process-docstring", join_attribute_names, priority=900)
+    app.connect("autodoc-process-docstring", keep_attribute_names, priority=900)
     app.connect("build-finished", add_index)
