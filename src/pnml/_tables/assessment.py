@@ -39,7 +39,7 @@ class TableAssessment(Assessment):
     _ends: Any = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, for_regret: Assessment, tuned: Assessment, sets: BoolArray | None) -> Self:
+    def _of(cls, for_regret: Assessment, tuned: Assessment, sets: BoolArray | None) -> Self:
         converged = for_regret.converged & tuned.converged
         return cls(
             **vars(for_regret) | {"log_proba": tuned.log_proba, "converged": converged}, sets=sets

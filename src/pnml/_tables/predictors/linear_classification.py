@@ -70,7 +70,7 @@ class LinearClassifier:
         if self.train_weight != 1:
             tuned = _quietly(_at(model, self.train_weight), features)
         sets = None if coverage is None else self._sets(model, features, tuned, coverage)
-        return TableAssessment.of(at_one, tuned, sets)
+        return TableAssessment._of(at_one, tuned, sets)
 
     def assess_left_out(
         self, strangeness: FloatArray, coverage: Coverage | None
@@ -87,7 +87,7 @@ class LinearClassifier:
             return self._sets(model, self._features[held], part, coverage)
 
         found = None if coverage is None else by_folds(training, sets)
-        whole = TableAssessment.of(by_folds(training, regret), tuned, found)
+        whole = TableAssessment._of(by_folds(training, regret), tuned, found)
         return joined([whole], training.positions)
 
     def state(self) -> dict[str, Any]:

@@ -55,7 +55,7 @@ class FrozenClassifier(FrozenPredictor):
         features, sets = self.features(rows.cells), None
         if coverage is not None:
             sets = self._set_model.predict_set(features, **coverage._asdict())
-        found = TableAssessment.of(regret, self._averaged(rows.cells), sets)
+        found = TableAssessment._of(regret, self._averaged(rows.cells), sets)
         # This regret is a distance, so evidence is read from the fit that gives the sets.
         return replace(found, evidence=self._set_model.assess(features).evidence)
 
@@ -71,7 +71,7 @@ class FrozenClassifier(FrozenPredictor):
 
         averaged = self._average(member.assess_loo() for _, member in self._members)
         found = None if coverage is None else by_folds(self.training, sets)
-        whole = TableAssessment.of(self.held_out_regret(), averaged, found)
+        whole = TableAssessment._of(self.held_out_regret(), averaged, found)
         return replace(whole, evidence=self._set_model.assess_loo().evidence)
 
     def regret_estimator(self, penalty: float) -> PNMLClassifier:

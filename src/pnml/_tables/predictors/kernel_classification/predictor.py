@@ -121,7 +121,7 @@ class KernelClassifier:
 
     def _assessment(self, refits: dict[float, Refits]) -> TableAssessment:
         by_weight = {weight: self._normalised(refits, weight) for weight in refits}
-        found = TableAssessment.of(
+        found = TableAssessment._of(
             by_weight[self.regret_weight], by_weight[self.train_weight], None
         )
         assert found.evidence is not None
