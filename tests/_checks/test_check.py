@@ -55,6 +55,7 @@ def test_every_figure_comes_from_the_same_held_out_rows(check):
     assert check.learning_curve["loss"].iloc[-1] == pytest.approx(measures["log_loss"])
 
 
+@pytest.mark.usefixtures("no_curve", "no_peers")
 def test_both_kinds_of_set_are_shown_whichever_is_in_use():
     table, _, risk = patients(100)
     y = np.where(risk > 2, 'it\'s "ill"', "well")
@@ -70,9 +71,11 @@ def test_both_kinds_of_set_are_shown_whichever_is_in_use():
     assert "of the 'it's \"ill\"' rows (sensitivity)" in each.conclusion
 
 
+@pytest.mark.usefixtures("no_curve")
 def test_trees_that_do_better_are_pointed_out():
     X = np.random.default_rng(0).normal(size=(200, 2))
     check = check_table(TableRegressor(1.0), X, X[:, 0] + 3 * (np.abs(X[:, 1]) > 0.7))
+    assert list(check.scores.index) == ["pnml", "tuned ridge regression", "boosted trees", "mean"]
     assert "boosted trees predicted better" in said(check, "peer")
     assert "consider that instead" in said(check, "peer")
 
@@ -80,6 +83,7 @@ def test_trees_that_do_better_are_pointed_out():
 @pytest.mark.parametrize(
     ("n_rows", "n_columns", "answer"), [(100, 40, "would probably help"), (400, 2, "add little")]
 )
+@pytest.mark.usefixtures("no_peers")
 def test_the_learning_curve_says_whether_rows_are_enough(n_rows, n_columns, answer):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, n_columns))
@@ -89,6 +93,7 @@ def test_the_learning_curve_says_whether_rows_are_enough(n_rows, n_columns, answ
     assert check.evidence[0.5] == pytest.approx(0.8 * n_rows / n_columns, rel=0.6)
 
 
+@pytest.mark.usefixtures("no_curve", "no_peers")
 def test_a_leak_is_grave():
     check = check_table(
         TableRegressor(1.0), TRAIN.assign(fee=0.03 * RISK), pd.Series(RISK, name="risk")
@@ -97,6 +102,7 @@ def test_a_leak_is_grave():
     assert (check.gravity, check.findings[0].topic) == ("stop", "leak")
 
 
+@pytest.mark.usefixtures("no_curve", "no_peers")
 def test_noise_is_not_trusted():
     rng = np.random.default_rng(0)
     check = check_table(TableClassifier(), rng.normal(size=(110, 8)), np.arange(110) % 2)
@@ -104,6 +110,7 @@ def test_noise_is_not_trusted():
     assert check.conclusion.startswith("Do not rely on")
 
 
+@pytest.mark.usefixtures("no_curve", "no_peers")
 def test_a_rare_class_and_a_flipped_label_are_named():
     table, _, _ = patients(110)
     y = np.where(table["albumin"] < 3.3, "ill", "well")
@@ -124,19 +131,15 @@ def test_a_tiny_table_gets_warnings_and_no_error(labels):
         assert "needs 19 rows" in said(check, "false alarms")
 
 
+@pytest.mark.usefixtures("no_curve", "no_peers")
 def test_a_regression_check_finds_a_slipped_decimal_point():
     y = RISK + 20
     y[7] *= 10
     check = check_table(TableRegressor(1.0), TRAIN, y)
     assert check.suspects.index[0] == TRAIN.index[7]
-    assert check.scores.index.tolist() == [
-        "pnml",
-        "tuned ridge regression",
-        "boosted trees",
-        "mean",
-    ]
 
 
+@pytest.mark.usefixtures("no_curve", "no_peers")
 def test_uneven_noise_is_reported_with_its_subgroup():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.random(400), "lab": rng.choice(list("ABCDE"), 400)})

@@ -62,6 +62,7 @@ def test_intervals_cover_new_patients(penalty):
     assert np.std(model.assess_loo().prediction - DRAW) > 0.9 * np.std(DRAW)
 
 
+@pytest.mark.usefixtures("no_curve")
 def test_check_and_predict_find_no_skill(classifier):
     check = check_table(TableClassifier(), TABLE, TOSS)
     assert check.conclusion.startswith("Do not rely on")
@@ -86,6 +87,7 @@ def test_two_groups_are_too_few_to_check():
     assert check.conclusion.startswith("Do not rely on")
 
 
+@pytest.mark.usefixtures("no_curve", "no_peers")
 def test_a_class_that_only_appears_late_counts_as_missed():
     y = np.where(np.arange(60) >= 56, "new", np.where(NEW["marker0"][:60] > 0, "a", "b"))
     table = NEW.iloc[:60, :2].assign(month=[f"2023-{1 + row // 20:02}" for row in range(60)])
@@ -99,6 +101,24 @@ def test_copies_are_held_out_with_their_original():
     with pytest.warns(ColumnWarning, match="90 of the 120 rows are copies"):
         model = TableClassifier().fit(TABLE.drop(columns="patient_id").iloc[rows], TOSS[rows])
     assert model.assess_loo().log_loss(TOSS[rows]).mean() > 0.85 * np.log(2)
+
+
+def test_a_table_of_frequencies_is_fitted_as_its_people():
+    table = pd.DataFrame({"arm": list("AABBCC"), "y": [0, 1] * 3, "n": [30, 5, 12, 14, 4, 25]})
+    people = table.loc[table.index.repeat(table["n"])]
+    weighted = TableClassifier().fit(table[["arm"]], table["y"], sample_weight=table["n"])
+    repeated = TableClassifier().fit(people[["arm"]], people["y"])
+    pd.testing.assert_frame_equal(*(m.assess(table).to_frame() for m in (weighted, repeated)))
+    assert weighted.predict_proba(table)[0, 0] > 0.75
+
+
+def test_intervals_cover_the_next_days():
+    held = []
+    for seed in range(4):
+        table, y = random_walk(115, seed)
+        ends = TableRegressor(time="day").fit(table[:100], y[:100]).predict_interval(table[100:])
+        held += [(ends[:, 0] <= y[100:]) & (y[100:] <= ends[:, 1])]
+    assert np.mean(held) >= 0.8
 
 
 def random_walk(n_rows, seed):
@@ -120,14 +140,15 @@ def test_time_makes_left_out_answers_forecasts():
     assert widths[1] > 2 * widths[0]
 
 
+@pytest.mark.usefixtures("no_curve", "no_peers")
 def test_a_check_in_time_scores_the_later_rows_from_the_earlier():
     table, y = random_walk(90, seed=1)
-    check = check_table(TableRegressor(1.0, time="day"), table, y)
+    check = check_table(TableRegressor(time="day"), table, y)
     assert sorted(check.held_out.assessment.index) == list(range(30, 90))
     assert check.method.startswith("60 of the 90 rows")
     # The last period is predicted from none of its own targets.
     y[78:] += 100
-    again = check_table(TableRegressor(1.0, time="day"), table, y)
+    again = check_table(TableRegressor(time="day"), table, y)
     np.testing.assert_allclose(
         again.held_out.assessment.prediction, check.held_out.assessment.prediction
     )

@@ -16,7 +16,7 @@ def flat(text):
 def repeated(pnml):
     """visits.csv has four rows for each tag and a label without a cause. new.csv has no tags."""
     table, toss, _ = visits(12, 4, seed=0)
-    table = table.rename(columns={"patient_id": "tag"}).assign(y=toss, day=np.arange(48) % 16)
+    table = table.rename(columns={"patient_id": "tag"}).assign(y=toss, day=np.arange(48) // 16)
     table.to_csv("visits.csv", index=False)
     table[:3].drop(columns=["tag", "y"]).to_csv("new.csv", index=False)
 
@@ -32,7 +32,8 @@ def test_an_id_that_repeats_is_a_group(pnml, option):
 
 
 @pytest.mark.usefixtures("repeated")
-def test_groups_can_be_turned_off_and_time_on(pnml):
+def test_groups_can_be_turned_off_and_time_on(pnml, monkeypatch):
+    monkeypatch.setattr("pnml._checks.learning_curve._QUARTERS", ())
     pnml("fit visits.csv --target y --id tag --no-groups --time Day -o m.pnml")
     model = library.load("m.pnml")
     assert (model.group, model.time) == (False, "day")
@@ -56,7 +57,8 @@ def test_a_group_or_time_that_cannot_be_is_refused(pnml, options, cause):
     assert cause in pnml(f"check visits.csv --target y {options}", exits=2).err
 
 
-def test_predict_repeats_the_leak_that_check_finds(pnml, train):
+def test_predict_repeats_the_leak_that_check_finds(pnml, train, monkeypatch):
+    monkeypatch.setattr("pnml._checks.learning_curve._QUARTERS", ())
     train.assign(died_on=np.where(train["outcome"] == "ill", train["albumin"], np.nan)).to_csv(
         "train.csv", index=False
     )

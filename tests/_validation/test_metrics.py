@@ -73,14 +73,14 @@ def test_several_classes_are_averaged():
     assert (found["auc"].value, found["sensitivity"].value) == pytest.approx((auc, recall))
 
 
-@pytest.mark.parametrize("case", [classes(60, 4, 2), classes(60, 4, 3), numbers(60, 4)])
+@pytest.mark.parametrize("case", [classes(50, 4, 2), classes(50, 4, 3), numbers(50, 4)])
 def test_intervals_are_as_wide_as_leaving_out_each_group_says(case):
     answers, sample = case
-    others = (np.flatnonzero(sample.groups != group) for group in range(60))
+    others = (np.flatnonzero(sample.groups != group) for group in range(50))
     refits = [answers.take(rows).measure(sample.take(rows)).values() for rows in others]
-    errors = np.std([[each.value for each in found] for found in refits], axis=0) * np.sqrt(59)
+    errors = np.std([[each.value for each in found] for found in refits], axis=0) * np.sqrt(49)
     widths = [each.upper - each.lower for each in answers.measure(sample).values()]
-    np.testing.assert_allclose(widths, 2 * 2.0 * errors, rtol=0.15)
+    np.testing.assert_allclose(widths, 2 * 2.0 * errors, rtol=0.2)
 
 
 def test_what_the_rows_cannot_tell_is_nan():

@@ -24,6 +24,7 @@ from pnml._checks.requirements import requirement_findings, saturation_findings
 from pnml._checks.separation import separating_columns, separation_findings
 from pnml._checks.suspects import suspect_rows, suspects_finding
 from pnml._checks.unnamed_design import unnamed_design
+from pnml._checks.wording import listed, quoted
 from pnml._core.threads import one_blas_thread
 from pnml._features.linear import Encoder
 from pnml._tables.record import FittedTable
@@ -115,6 +116,11 @@ def _measured(
         found += performance_findings(ours)
         found += subgroup_findings(subgroups, ours.confidence_level, amounts)
         found.append(learning_curve.evidence_finding(evidence))
+    if texts := [quoted(column.name) for column in rows.layout.used if column.kind == "text"]:
+        message = (
+            f"The methods that pnml is compared with did not read the words in {listed(texts)}."
+        )
+        found.append(Finding("note", "peer", message))
     figures = {
         "held_out": ours,
         "scores": contest.scores(),

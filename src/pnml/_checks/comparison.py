@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge, RidgeCV
 
 from pnml._checks.skill import Answers, mean_loss
 from pnml._core.arrays import FloatArray, IntArray
@@ -18,7 +18,8 @@ from pnml._validation.intervals import Sample
 
 TREES = "boosted trees"
 _TINY = 1e-15
-_MOST_NEWTON_WEIGHTS = 300
+_ALPHAS = np.logspace(-4, 4, 17)
+_MOST_NEWTON_WEIGHTS = 100
 
 
 def peer_answers(training: TrainingRows, cells: Cells) -> dict[str, FloatArray]:
@@ -50,26 +51,33 @@ def _linear(training: TrainingRows, cells: Cells) -> FloatArray:
     known, new = (
         np.pad(encoder.encode(rows).plain(), ((0, 0), (0, 1))) for rows in (training.cells, cells)
     )
-    model: Any
     if training.classes is None:
-        holdout = training.holdout
-        leaves_one_out = not (holdout.is_grouped or holdout.times is not None) or not splits
-        cv = None if leaves_one_out else splits
-        alphas = np.logspace(-4, 4, 17 if leaves_one_out else 9)
-        model = RidgeCV(alphas, cv=cv, scoring=cv and "neg_mean_squared_error")
-        return np.asarray(model.fit(known, y, sample_weight=training.counts).predict(new))
+        return np.asarray(_ridge(known, training, splits).predict(new))
     model = LogisticRegression()
     if splits:
         is_small = known.shape[1] * len(training.classes) <= _MOST_NEWTON_WEIGHTS
         model = LogisticRegressionCV(
-            Cs=np.logspace(-3, 3, 7),
+            Cs=np.logspace(-3, 2, 6),
             cv=splits,
             scoring=_log_likelihood,
             solver="newton-cholesky" if is_small else "lbfgs",
             max_iter=300,
+            tol=1e-3,
         )
     proba = model.fit(known, y, sample_weight=training.counts).predict_proba(new)
     return np.asarray(np.log(proba.clip(_TINY)))
+
+
+def _ridge(features: FloatArray, training: TrainingRows, splits: list[Split]) -> Any:
+    y, counts, holdout = training.targets, training.counts, training.holdout
+    if not splits or not (holdout.is_grouped or holdout.times is not None):
+        return RidgeCV(_ALPHAS).fit(features, y, sample_weight=counts)
+    # One copy of the target for each alpha lets a single fit try them all.
+    copies, errors = np.tile(y[:, None], len(_ALPHAS)), np.zeros(len(_ALPHAS))
+    for rest, held in splits:
+        fit = Ridge(_ALPHAS, solver="svd").fit(features[rest], copies[rest], counts[rest])
+        errors += counts[held] @ (fit.predict(features[held]) - copies[held]) ** 2
+    return Ridge(_ALPHAS[errors.argmin()]).fit(features, y, sample_weight=counts)
 
 
 def _log_likelihood(fit: Any, X: FloatArray, y: IntArray, sample_weight: Any = None) -> float:

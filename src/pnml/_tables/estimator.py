@@ -55,7 +55,8 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         y : array of shape (rows,)
             The targets, without gaps.
         sample_weight : array of shape (rows,), optional
-            How many times each row occurred. The copies of a row are left out together.
+            How many times each row occurred. The copies of a row are left out together, except in
+            a table of frequencies, where the same cells occur with several classes.
         """
         self._request()
         if self.train_weight is not None:

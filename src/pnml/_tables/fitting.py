@@ -39,6 +39,7 @@ from pnml._tables.predictors.protocol import Predictor
 from pnml._tables.record import FittedTable
 from pnml._tables.rows import TrainingRows
 from pnml._validation.design import Design, find_design, text_time
+from pnml._validation.frequencies import counts_people
 from pnml._validation.holdout import Holdout
 
 # Weights are repeats, and each repeat has an answer in `assess_loo`.
@@ -78,6 +79,10 @@ def fit_table(
     layout = Layout.of(frame, reads_text=settings.penalty is None)
     targets, classes = _coded(y, settings.classifies)
     form = _base_form(X, settings, classes)
+    may_count_people = classes is not None and not settings.group and counts.max() > 1
+    if may_count_people and counts_people(layout.read(frame), targets, counts):
+        rows = np.repeat(np.arange(len(y)), counts)
+        frame, y, targets, counts = frame.iloc[rows], y[rows], targets[rows], np.ones_like(rows)
     design = find_design(frame, layout, targets, counts, settings.group, settings.time)
     layout = layout.without(design.group).without(text_time(frame, design))
     if not layout.used:
