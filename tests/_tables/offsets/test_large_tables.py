@@ -28,6 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pnml.CoverageWarning")
 def small_tables_count_as_large(monkeypatch):
     monkeypatch.setattr(choice, "_FEWEST_FOR_TREES", 400)
     monkeypatch.setattr(trees, "_MOST_ROUNDS", 80)
+    monkeypatch.setattr(search, "_FEW_ROWS", 100)
     monkeypatch.setattr(search, "_MOST_WHOLE_ROWS", 100)
     monkeypatch.setattr(search, "_MOST_TUNING_ROWS", 350)
     monkeypatch.setattr(search, "affordable_components", lambda training: 40)

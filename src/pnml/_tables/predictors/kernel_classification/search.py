@@ -43,7 +43,7 @@ _C_PRECISION, _C_CAUTION, _LAMBDA_CAUTION = 0.4, 0.1, 1.5
 # The prior counts half where the left-out loss is this share of that of the base rates.
 _HALF_OVERLAP = 0.12
 # The whole kernel takes up to so many rows, and so many entries in its factors.
-_FEW_ROWS, _MOST_WHOLE_ROWS, _MOST_WHOLE_ENTRIES = 350, 2000, 1.2e7
+_FEW_ROWS, _MOST_WHOLE_ROWS, _MOST_WHOLE_ENTRIES = 500, 2000, 1.2e7
 _MOST_TUNING_ROWS = 12_000
 # The search for a correction starts at this share of the size of a fit without the offset, or more.
 _LEAST_CORRECTION = 0.1
@@ -113,7 +113,9 @@ def _learned_kernel(training: TrainingRows) -> TableKernel:
 
 def _suits_the_whole_kernel(training: TrainingRows) -> bool:
     n_rows, n_classes = len(training.counts), int(training.targets.max()) + 1
-    if training.offset is not None and n_rows > _FEW_ROWS:  # a correction needs few components
+    if n_rows <= _FEW_ROWS:
+        return True
+    if training.offset is not None:  # a correction needs few components
         return n_rows * n_classes <= _MOST_WHOLE_ROWS
     return n_rows <= _MOST_WHOLE_ROWS and n_rows**2 * (n_classes - 1) <= _MOST_WHOLE_ENTRIES
 
