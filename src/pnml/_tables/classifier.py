@@ -72,7 +72,8 @@ class TableClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         The labels, sorted.
     tuning_ : pandas.DataFrame
         The chosen fit: ``view``, ``C``, ``train_weight``, ``loss`` (the log-loss, summed over
-        left-out rows) and ``weight``.
+        left-out rows) and ``weight``. With a base or trees, ``base_weight`` is the factor on their
+        log-probabilities.
     importances_ : pandas.Series
         Each column's share in the predictions. The shares sum to 1.
     regret_threshold_ : float

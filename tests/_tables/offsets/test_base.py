@@ -104,6 +104,7 @@ def test_a_fitted_regressor_keeps_its_skill_and_gains_intervals(name):
 def test_a_good_base_is_followed_and_a_poor_one_is_corrected(trees, corrected):
     X, y, _ = NEW
     assert np.abs(corrected.predict_proba(X) - trees.predict_proba(X)).mean() < 0.05
+    assert corrected.tuning_["base_weight"].item() == 1
     straight = BASES["linear"](CLASSIFIERS).fit(*OLD[:2])
     bent = TableClassifier(base=straight).fit(*KEPT[:2])
     assert log_loss(y, bent.predict_proba(X)) < 0.9 * log_loss(y, straight.predict_proba(X))

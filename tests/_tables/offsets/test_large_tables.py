@@ -87,6 +87,7 @@ def test_trees_that_do_not_help_are_dropped(kind, monkeypatch):
     model = kind().fit(X, y > 0 if kind is TableClassifier else y)
     assert model._table.source is None
     assert model._table.training.offset is None
+    assert "base_weight" not in model.tuning_
     assert model.score(X, y > 0 if kind is TableClassifier else y) > 0.85
 
 

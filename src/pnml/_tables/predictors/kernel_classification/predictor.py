@@ -59,7 +59,10 @@ class KernelClassifier:
     def tuning(self) -> pd.DataFrame:
         loss = self.model.training.counts[self.set_rule.rows] @ self.set_rule.losses
         chosen = {"view": "kernel", "C": self.model.prior.C, "train_weight": self.train_weight}
-        return pd.DataFrame([chosen | {"loss": loss, "weight": 1.0}])
+        chosen |= {"loss": loss, "weight": 1.0}
+        if self.model.training.offset is not None:
+            chosen["base_weight"] = self.model.prior.offset_weight
+        return pd.DataFrame([chosen])
 
     @property
     def penalty(self) -> float:

@@ -5,6 +5,7 @@ and lambda are not the best of their grids. Each is a weighted geometric mean of
 prior that leans towards caution as far as the classes overlap.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -83,6 +84,8 @@ def search(training: TrainingRows, train_weight: float | None, *, may_drop_offse
     if isinstance(model, LandmarkKernel):
         step("fitting")
         model = model.extended(training, rows)
+    if may_drop_offset and not model.prior.offset_weight:
+        model = replace(model, training=replace(training, offset=None))
     held_out = model.held_out()
     if train_weight is None:
         step("tuning lambda")
@@ -132,7 +135,8 @@ def _with_offset(alone: KernelModel, overlap: float, may_drop: bool) -> tuple[Ke
     )
     C = prior.C * max(own_weight, _LEAST_CORRECTION) ** 2
     corrected = _tuned_penalty(alone.at(prior._replace(C=C, offset_weight=weight)))
-    if may_drop and not (weight and _plain_loss(corrected[0]) < _loss(training, held_out, np.inf)):
+    to_beat = _loss(training, held_out, np.inf) - _TEMPERATURE
+    if may_drop and not (weight and _plain_loss(corrected[0]) < to_beat):
         return alone, overlap
     return corrected
 
