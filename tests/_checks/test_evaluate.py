@@ -93,6 +93,14 @@ def test_a_site_whose_numbers_shifted_is_named():
     assert "where 'site' is 'B'" in said["subgroups"]
 
 
+def test_a_model_that_ranks_well_but_is_off_is_told_from_one_that_knows_nothing():
+    regressor = pnml.TableRegressor(alpha=1.0).fit(TRAIN, RISK)
+    evaluation = pnml.evaluate(regressor, NEW, NEW_RISK + 10)
+    assert evaluation.gravity == "stop"
+    assert "ranks the rows better than chance" in evaluation.headline
+    assert any("too low, by" in finding.message for finding in evaluation.findings)
+
+
 def test_subgroups_of_every_kind_have_names(model):
     def groups(by):
         return list(pnml.evaluate(model, NEW, NEW_OUTCOME, by=by).sizes.index)

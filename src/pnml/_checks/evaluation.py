@@ -118,9 +118,9 @@ class Evaluation:
             message = "Every row has the same true answer, so these rows cannot show skill."
             return worst_first([Finding("warning", "the rows", message), *found])
         if not self.has_skill:
-            return worst_first(
-                [skill.no_skill(self.answers, self.sample, self.guess_losses), *found]
-            )
+            found.insert(0, skill.no_skill(self.answers, self.sample, self.guess_losses))
+            if not skill.ranks_rows(self.answers, self.sample):  # nothing is left to diagnose
+                return worst_first(found)
         return worst_first([*found, *performance_findings(self)])
 
     @property
@@ -132,6 +132,12 @@ class Evaluation:
         grave = {each.topic for each in self.findings if each.is_grave}
         if "overlap" in grave:
             return "Do not rely on these scores: the model has seen some of these rows."
+        if "skill" in grave and skill.ranks_rows(self.answers, self.sample):
+            what = "probabilities" if self.task == "classification" else "numbers"
+            return (
+                f"Do not rely on this model's {what} for such rows: it ranks the rows better than "
+                "chance, but is so far off that a guess does as well."
+            )
         if "skill" in grave:
             return "Do not rely on this model for such rows: it was not shown to beat a guess."
         if self._has_one_answer:

@@ -41,12 +41,13 @@ def constant_losses(answers: Answers, sample: Sample) -> FloatArray:
 
 
 def has_skill(answers: Answers, sample: Sample, guess_losses: FloatArray) -> bool:
-    """Whether the loss is below the guess's, and the rows are ranked better than by chance.
+    """Whether the loss is below the guess's, and the rows are ranked better than by chance."""
+    gains = mean_loss(answers, sample) < _USEFUL_SHARE * mean_loss(answers, sample, guess_losses)
+    return gains and ranks_rows(answers, sample)
 
-    The test is on ranks, since a few large losses would hide a real gain from a test on losses.
-    """
-    if not mean_loss(answers, sample) < _USEFUL_SHARE * mean_loss(answers, sample, guess_losses):
-        return False
+
+def ranks_rows(answers: Answers, sample: Sample) -> bool:
+    """The test is on ranks, since a few large losses would hide a gain from a test on losses."""
     if isinstance(answers, ClassAnswers):
         scores = answers.log_proba
         truths = 1.0 * (answers.truth[:, None] == np.arange(scores.shape[1]))
