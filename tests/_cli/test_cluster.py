@@ -25,9 +25,12 @@ def data_set(new):
 
 
 def assert_as_local(pnml, model, client):
-    there = pnml(f"predict {model} parts --scheduler {client.scheduler.address}").table
-    assert len(there) == 12
-    pd.testing.assert_frame_equal(there, pnml(f"predict {model} parts").table)
+    there = pnml(f"predict {model} parts --scheduler {client.scheduler.address}")
+    here = pnml(f"predict {model} parts")
+    assert len(there.table) == 12
+    pd.testing.assert_frame_equal(there.table, here.table)
+    assert "drift" in there.err.splitlines()[-1]
+    assert there.err.splitlines()[-1] == here.err.splitlines()[-1]
 
 
 def test_results_equal_the_local_ones(pnml, model, client, data_set):

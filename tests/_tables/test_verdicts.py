@@ -9,6 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
 
 import pnml
 from pnml import ColumnWarning, CoverageWarning, TableClassifier, TableRegressor
@@ -125,6 +127,15 @@ def test_a_threshold_sets_the_prediction_and_what_is_ambiguous(lender):
     assert_array_equal(model.predict(new), model.assess(new).prediction)
     assert_array_equal(model.predict_set(new), model.assess(new).sets)
     assert_array_equal(model.predict_proba(new), lender.predict_proba(new))
+
+
+def test_assess_takes_the_threshold_of_a_wrapper(lender):
+    table, outcome = loans(50, seed=1)
+    wrapper = FixedThresholdClassifier(FrozenEstimator(lender), threshold=0.1, pos_label="bad")
+    found = pnml.assess(wrapper.fit(table, outcome), table).to_frame()
+    expected = copy(lender).set_params(threshold={"bad": 0.1}).assess(table).to_frame()
+    pd.testing.assert_frame_equal(found, expected)
+    assert_array_equal(found.prediction, wrapper.predict(table))
 
 
 def test_a_wrong_threshold_is_refused_by_fit():

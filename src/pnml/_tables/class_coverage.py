@@ -25,7 +25,7 @@ def warn_of_badly_covered_classes(table: FittedTable, request: Request) -> None:
     needed = np.full(len(training.classes), 0.5)
     if decision := table.decision(request):
         given = decision.thresholds
-        needed = np.where(np.isnan(given), max(1 - np.nanmin(given), 0.5), given)
+        needed = np.where(np.isnan(given), max(1 - float(np.nanmin(given)), 0.5), given)
     covered = rule.losses <= conformal_quantile(rule.losses, counts, groups, level) + 1e-6
     covered |= np.exp(-rule.losses) >= needed[labels]
     shares = _badly_covered(covered, labels, groups, level)

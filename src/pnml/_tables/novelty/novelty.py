@@ -19,8 +19,8 @@ from pnml._tables.rows import TrainingRows
 from pnml._validation.holdout import Holdout
 from pnml._validation.thresholds import false_alarm_threshold
 
-# Strangeness starts at the score that one ordinary row in 30 exceeds, and is 1 at one in 1,000.
-_ORDINARY, _CLEARLY_NOT = float(np.log(30)), float(np.log(1000))
+# Strangeness starts at the score that one ordinary row in 20 exceeds, and is 1 at one in 1,000.
+_ORDINARY, _CLEARLY_NOT = float(np.log(20)), float(np.log(1000))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -77,7 +77,7 @@ class Novelty:
 
     @classmethod
     def restore(cls, state: dict[str, Any], layout: Layout) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "growth": Growth(**state["growth"]),
             "wordings": [Wording(**each) for each in state["wordings"]],
             "seen": Seen(**state["seen"]),
@@ -110,7 +110,8 @@ class Novelty:
 
     def strangeness(self, scores: FloatArray) -> FloatArray:
         """The size of the feature that a row has to itself. See `NewRows`."""
-        return (np.maximum(scores - self.ordinary, 0) / (self.clearly_not - self.ordinary)) ** 2
+        beyond: FloatArray = np.maximum(scores - self.ordinary, 0)
+        return np.square(beyond / (self.clearly_not - self.ordinary))
 
     def reasons(self, frame: pd.DataFrame) -> LabelArray:
         """For each row, text about the cells that set it furthest from the training rows."""
