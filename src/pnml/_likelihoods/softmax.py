@@ -1,6 +1,7 @@
 """The softmax, with arithmetic that stays accurate for probabilities near 0 and 1."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -57,11 +58,8 @@ def log_odds_against(logits: FloatArray, labels: IntArray) -> FloatArray:
     return odds
 
 
-def block_loss(
-    logits: FloatArray, labels: IntArray, weights: FloatArray
-) -> tuple[float, FloatArray]:
-    """The weighted loss and its gradient, for logits of shape (M, rows) in any precision."""
-    table = np.vstack([np.zeros_like(logits[:1]), logits])
+def block_loss(table: FloatArray, labels: IntArray, weights: FloatArray) -> float:
+    """The weighted loss of logits of shape (K, rows), which it overwrites with its gradient."""
     own = labels, np.arange(len(labels))
     table -= table.max(axis=0)
     own_logits = table[own]
@@ -71,7 +69,7 @@ def block_loss(
     table[own], totals = -others, others + own_terms
     table *= (weights / totals).astype(table.dtype)
     losses = np.where(own_logits == 0, np.log1p(others), np.log(totals) - own_logits)
-    return float(weights @ losses), table[1:]
+    return float(weights @ losses)
 
 
 class Softmax(Likelihood):
@@ -122,13 +120,14 @@ class SoftmaxHessians(RowHessians):
 
     def sizes(self) -> FloatArray:
         """The traces over all K classes, so that it makes no difference which is the reference."""
-        return np.asarray(-self.weights * np.vecdot(np.exp(self.values), np.expm1(self.values)))
+        return np.asarray(self.weights * self._moments[1].sum(axis=1))
 
     def total(self) -> FloatArray:
-        proba = np.exp(self.values[:, 1:])
-        total: FloatArray = -(proba.T * self.weights) @ proba
-        np.fill_diagonal(total, self._diagonals().sum(axis=0))
-        return total
+        proba, variances = self._moments
+        scaled = proba * np.sqrt(self.weights)[:, None]
+        total: FloatArray = -(scaled.T @ scaled)
+        np.fill_diagonal(total, self.weights @ variances)
+        return total[1:, 1:]
 
     def roots(self, rows: slice) -> FloatArray:
         log_proba = self.values[rows]
@@ -159,7 +158,14 @@ class SoftmaxHessians(RowHessians):
         gram.reshape(n_logits, width, n_logits, width)[classes, :, classes, :] = blocks
         return gram
 
+    @cached_property
+    def _moments(self) -> tuple[FloatArray, FloatArray]:
+        """p and p (1 - p) for all K classes. Only a p near 1 needs the slower expm1."""
+        proba = np.exp(self.values)
+        variances = np.subtract(1, proba)
+        variances[proba > 0.9] = -np.expm1(self.values[proba > 0.9])
+        variances *= proba
+        return proba, variances
+
     def _diagonals(self) -> FloatArray:
-        log_proba = self.values[:, 1:]
-        diagonals: FloatArray = -self.weights[:, None] * np.exp(log_proba) * np.expm1(log_proba)
-        return diagonals
+        return self.weights[:, None] * self._moments[1][:, 1:]

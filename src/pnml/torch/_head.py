@@ -146,6 +146,6 @@ class HeadGenie(Genie):
 def unit_rows(embeddings: FloatArray) -> FloatArray:
     """Rows scaled to length 1, in their own precision. Rows of zeros stay as they are."""
     lengths = np.sqrt(np.einsum("nd,nd->n", embeddings, embeddings, dtype=np.float64))
-    rows = np.zeros_like(embeddings)
-    np.divide(embeddings, lengths[:, None], out=rows, where=lengths[:, None] > 0)
+    lengths[lengths == 0] = 1
+    rows: FloatArray = np.divide(embeddings, lengths[:, None], out=np.empty_like(embeddings))
     return rows

@@ -163,7 +163,8 @@ def unwhitened_basis(
     if fit_intercept:
         centre = (weights / weights.sum()).astype(X.dtype) @ X
     intercept = 2 / np.sqrt(weights.sum()) if fit_intercept else 0.0
-    features = np.full((len(X), width + fit_intercept), intercept, X.dtype)
+    features = np.empty((len(X), width + fit_intercept), X.dtype)
+    features[:, width:] = intercept
     np.subtract(X, centre, out=features[:, :width])
     features[:, :width] *= X.dtype.type(np.sqrt(C))
     basis = DenseBasis(

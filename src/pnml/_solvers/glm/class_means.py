@@ -31,18 +31,18 @@ def discriminant(sample: Objective, means: FloatArray, counts: FloatArray) -> Fl
     )
     slopes = (means @ axes / (variances.clip(0) + 10 / counts[:, None])) @ axes.T
     guess = np.column_stack([slopes, -np.vecdot(slopes, means) / 2 / features[0, -1]])
-    guess, prior = guess[1:] - guess[0], np.log(counts[1:] / counts[0])
+    guess, prior = guess[1:] - guess[0], np.log(counts / counts[0])
 
-    shifts = np.ascontiguousarray(sample.shifts(guess).T)
+    shifts = np.pad(np.ascontiguousarray(sample.shifts(guess).T), [(1, 0), (0, 0)])
     penalty = np.vdot(guess, sample.penalty_gradient(guess)) / 2
 
     def value(log_steepness: float) -> float:
         steepness = math.exp(log_steepness)
         logits = steepness * shifts + prior[:, None].astype(shifts.dtype)
-        return float(block_loss(logits, sample.labels, sample.weights)[0] + steepness**2 * penalty)
+        return float(block_loss(logits, sample.labels, sample.weights) + steepness**2 * penalty)
 
     guess *= math.exp(minimize_scalar(value, bounds=(-12, 4), options={"xatol": 0.1}).x)
-    guess[:, -1] += prior / features[0, -1]
+    guess[:, -1] += prior[1:] / features[0, -1]
     return np.asarray(guess)
 
 

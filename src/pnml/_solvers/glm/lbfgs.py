@@ -58,14 +58,14 @@ def minimise_loosely(objective: Objective) -> Minimum:
 def _value_and_gradient(objective: Objective, parameters: FloatArray) -> tuple[float, FloatArray]:
     """Both from one pass, in the features' precision and in blocks that stay in the cache."""
     features, gradient = objective.features, objective.penalty_gradient(parameters)
-    value, narrow = float(np.vdot(parameters, gradient)) / 2, parameters.astype(features.dtype)
+    value = float(np.vdot(parameters, gradient)) / 2
+    of_classes = np.pad(parameters, [(1, 0), (0, 0)]).astype(features.dtype)
     for start in range(0, len(features), _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)
-        logits = narrow @ features[rows].T
-        logits += objective.offsets[rows].T
-        loss, residuals = block_loss(logits, objective.labels[rows], objective.weights[rows])
-        value += loss
-        gradient += residuals @ features[rows]
+        table = of_classes @ features[rows].T
+        table[1:] += objective.offsets[rows].T
+        value += block_loss(table, objective.labels[rows], objective.weights[rows])
+        gradient += table[1:] @ features[rows]
     return value, gradient
 
 
