@@ -52,7 +52,7 @@ class CrossValidation:
             yield self.fit(rest), held
 
     def fit(self, rows: IntArray) -> FittedTable:
-        return fit_part(self.table, rows, self.settings, with_novelty=True)
+        return fit_part(self.table, rows, self.settings)
 
     def predict(self, part: FittedTable, held: IntArray) -> FloatArray:
         return self.widened(part.predict(self.table.frame.iloc[held]), part)

@@ -1,5 +1,6 @@
 """What an answer rests on: each column's part in it, and the training rows most like its row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -9,6 +10,7 @@ import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 from pnml._core.arrays import FloatArray, IntArray
+from pnml._features.layout import Cells
 from pnml._tables.blocks import map_blocks
 from pnml._tables.offsets.source import Correction, OffsetSource, offset_parts
 from pnml._tables.predictors.protocol import Predictor
@@ -21,11 +23,15 @@ _TRAINING_ROWS_AT_ONCE = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Explainer:
-    """Parts are measured from the mean of the training rows, or of a sample of them."""
+    """Parts are measured from the mean of the training rows, or of a sample of them.
+
+    `read` gives the cells of a frame as the predictor is given them when it answers.
+    """
 
     training: TrainingRows
     predictor: Predictor
-    source: OffsetSource | None = None
+    source: OffsetSource | None
+    read: Callable[[pd.DataFrame], Cells]
 
     @cached_property
     def importances(self) -> pd.Series:
@@ -48,7 +54,7 @@ class Explainer:
     def neighbours(self, frame: pd.DataFrame, n_rows: int) -> tuple[IntArray, FloatArray]:
         """The training rows nearest to each row, and their distances. Two typical rows have 1."""
         training, features = self.training, self.predictor.features
-        new = map_blocks(lambda block: features(training.layout.read(block)), frame, training)
+        new = map_blocks(lambda block: features(self.read(block)), frame, training)
         found, distances = [], []
         for start in range(0, len(training.counts), _TRAINING_ROWS_AT_ONCE):
             known = features(training.cells.take(slice(start, start + _TRAINING_ROWS_AT_ONCE)))
@@ -82,7 +88,7 @@ class Explainer:
         return mean
 
     def _parts(self, block: pd.DataFrame) -> FloatArray:
-        cells, predictor = self.training.layout.read(block), self.predictor
+        cells, predictor = self.read(block), self.predictor
         if self.source is None:
             return predictor.parts(cells)
         of_offset = offset_parts(self.source, block, self.training, self._read_names)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pnml._core.arrays import IntArray, LabelArray, Rows
+from pnml._core.arrays import FloatArray, IntArray, LabelArray, Rows
 from pnml._core.assessment import index_of
 from pnml._core.progress import step
 from pnml._core.threads import one_blas_thread
@@ -38,7 +38,7 @@ from pnml._tables.predictors import (
 from pnml._tables.predictors.protocol import Predictor
 from pnml._tables.record import FittedTable
 from pnml._tables.rows import TrainingRows
-from pnml._validation.design import Design, find_design, text_time
+from pnml._validation.design import Design, categorical_time, find_design
 from pnml._validation.frequencies import counts_people
 from pnml._validation.holdout import Holdout
 
@@ -84,7 +84,7 @@ def fit_table(
         rows = np.repeat(np.arange(len(y)), counts)
         frame, y, targets, counts = frame.iloc[rows], y[rows], targets[rows], np.ones_like(rows)
     design = find_design(frame, layout, targets, counts, settings.group, settings.time)
-    layout = layout.without(design.group).without(text_time(frame, design))
+    layout = layout.without(design.group).without(categorical_time(frame, design))
     if not layout.used:
         raise ValueError(
             "Every column looks like an id, with a value of its own in nearly every row or group, "
@@ -97,7 +97,6 @@ def fit_table(
     training, predictor, source = _fit(training, settings, form)
     step("learning what ordinary rows look like")
     novelty = Novelty.fit(training)
-    is_tuned = settings.penalty is None
     return FittedTable(
         frame=frame,
         y=y[rows],
@@ -110,14 +109,12 @@ def fit_table(
         source=source,
         novelty=novelty,
         class_order=class_order(training, declared_order),
-        stand_ins=find_stand_ins(training, novelty.growth, predictor) if is_tuned else None,
+        stand_ins=_stand_ins(training, novelty, predictor, settings),
     )
 
 
 @one_blas_thread()
-def fit_part(
-    whole: FittedTable, rows: IntArray, settings: Settings, *, with_novelty: bool = False
-) -> FittedTable:
+def fit_part(whole: FittedTable, rows: IntArray, settings: Settings) -> FittedTable:
     """A fresh fit to some of a record's rows, whose columns and groups stay as they were found."""
     frame, y, holdout = whole.frame.iloc[rows], whole.y[rows], whole.design.holdout.take(rows)
     layout = Layout.of(frame, [column.kind for column in whole.layout.columns])
@@ -126,6 +123,7 @@ def fit_part(
     training = TrainingRows.of(frame, layout, targets, classes, holdout, time=whole.design.time)
     form = whole.source.form if isinstance(whole.source, Base) else None
     training, predictor, source = _fit(training, settings, form)
+    novelty = Novelty.fit(training)
     return FittedTable(
         frame=frame,
         y=y,
@@ -136,8 +134,9 @@ def fit_part(
         penalty=settings.penalty,
         predictor=predictor,
         source=source,
-        novelty=Novelty.fit(training) if with_novelty else None,
+        novelty=novelty,
         class_order=class_order(training, _order_of(whole)),
+        stand_ins=_stand_ins(training, novelty, predictor, settings),
     )
 
 
@@ -197,6 +196,14 @@ def _fit_function(settings: Settings) -> Callable[..., Predictor]:
     return partial(
         linear_regression.fit, alpha=penalty, train_weight=weight, bounds=settings.bounds
     )
+
+
+def _stand_ins(
+    training: TrainingRows, novelty: Novelty, predictor: Predictor, settings: Settings
+) -> FloatArray | None:
+    if settings.penalty is not None:
+        return None
+    return find_stand_ins(training, novelty.growth, predictor)
 
 
 def _with_encoder(layout: Layout, frame: pd.DataFrame, settings: Settings) -> Layout:

@@ -24,7 +24,7 @@ def ranked_for_labelling(
     if training.classes is not None:
         proba = np.vstack([np.exp(table.predict(known, n_jobs)), new.proba])
         doubt *= (proba * (1 - proba)).mean(axis=1)
-    pool = map_blocks(lambda block: predictor.features(table.layout.read(block)), frame, training)
+    pool = map_blocks(lambda block: predictor.features(table.model_cells(block)), frame, training)
     order, priority = labelling_order(
         table.training_features(sample), pool, doubt, predictor.penalty
     )

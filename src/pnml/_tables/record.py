@@ -10,7 +10,7 @@ import pandas as pd
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, LabelArray
 from pnml._core.devices import PerDevice
-from pnml._features.layout import Layout
+from pnml._features.layout import Cells, Layout
 from pnml._learners import diagnostics
 from pnml._tables import verdicts
 from pnml._tables.assessment import TableAssessment
@@ -50,7 +50,7 @@ class FittedTable:
     training : the same rows as the models see them.
     penalty : the given C or alpha, or None if the model tuned itself.
     predictor : the fitted model.
-    novelty : what ordinary rows look like. None in a fit that only measures predictions.
+    novelty : what ordinary rows look like.
     class_order : the positions of the classes from low to high, if they lie on a scale.
     stand_ins : what the predictor is given for later dates and counters, if time does not matter.
     source : the model that `predictor` corrects: the user's base, or boosted trees.
@@ -65,7 +65,7 @@ class FittedTable:
     training: TrainingRows
     penalty: float | None
     predictor: Predictor
-    novelty: Novelty | None
+    novelty: Novelty
     class_order: IntArray | None = None
     stand_ins: FloatArray | None = None
     source: OffsetSource | None = None
@@ -98,12 +98,12 @@ class FittedTable:
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.training, self.predictor, self.source)
+        return Explainer(self.training, self.predictor, self.source, self.model_cells)
 
     @property
     def growth(self) -> Growth:
         """The dates and counters, whose later values make no row unfamiliar."""
-        return Growth.of(self.training) if self.novelty is None else self.novelty.growth
+        return self.novelty.growth
 
     @property
     def growth_notes(self) -> dict[str, str]:
@@ -141,27 +141,28 @@ class FittedTable:
     def assess(self, frame: pd.DataFrame, request: Request) -> Any:
         found = self.answers(frame, request.coverage, request.n_jobs)
         reasons = np.full(len(frame), "", dtype=object)
-        if self.novelty is not None:
-            flagged = found.novelty > self.novelty.threshold(request.false_alarm_rate)
-            if flagged.any():
-                reasons[flagged] = self._map(self.novelty.reasons, frame[flagged], request.n_jobs)
+        flagged = found.novelty > self.novelty.threshold(request.false_alarm_rate)
+        if flagged.any():
+            reasons[flagged] = self._map(self.novelty.reasons, frame[flagged], request.n_jobs)
         return self._judged(found, reasons, request)
 
     def left_out_answers(self, coverage: Coverage | None) -> Any:
         """`answers` for each of the user's rows, from a fit that has not seen the row's group."""
-        assert self.novelty is not None
         novelty = self.novelty.left_out
         found = self.predictor.assess_left_out(self.novelty.strangeness(novelty), coverage)
         found = joined([replace(found, novelty=novelty)], self.training.order)
         return _checked(replace(found, index=self.index))
 
     def assess_left_out(self, request: Request) -> Any:
-        assert self.novelty is not None
         reasons = np.full(len(self.training.counts), "", dtype=object)
         flagged = self.novelty.left_out > self.novelty.threshold(request.false_alarm_rate)
         reasons[flagged] = self.novelty.left_out_reasons(self.training, np.flatnonzero(flagged))
         found = self.left_out_answers(request.coverage)
         return self._judged(found, reasons[self.training.order], request)
+
+    def model_cells(self, frame: pd.DataFrame) -> Cells:
+        """The cells of new rows as the predictor is given them."""
+        return self._with_stand_ins(self.layout.read(frame))
 
     def training_features(self, rows: IntArray) -> FloatArray:
         """The predictor's features of the rows of `training` at these positions."""
@@ -171,8 +172,7 @@ class FittedTable:
         return false_alarm_threshold(self._left_out_regret, false_alarm_rate)
 
     def state(self) -> dict[str, Any]:
-        """The record as data, from which `fitting.restore` builds it again without tuning."""
-        assert self.novelty is not None
+        """The record as data, from which `restore_table` builds it again without tuning."""
         return {
             "frame": self.frame,
             "y": self.y,
@@ -214,15 +214,17 @@ class FittedTable:
     def _read(self, block: pd.DataFrame) -> tuple[NewRows, FloatArray]:
         """The rows as the model takes them, and their novelty."""
         cells = self.layout.read(block)
-        novelty = strangeness = np.zeros(len(block))
-        if self.novelty is not None:
-            novelty = self.novelty.score(cells)
-            strangeness = self.novelty.strangeness(novelty)
+        novelty = self.novelty.score(cells)
+        strangeness = self.novelty.strangeness(novelty)
         offset = None if self.source is None else self.source.offsets(block, cells)
-        if self.stand_ins is not None:
-            cells = with_stand_ins(cells, self.growth, self.stand_ins)
+        cells = self._with_stand_ins(cells)
         rows = NewRows(cells=cells, strangeness=strangeness, offset=offset, device=self.device)
         return rows, novelty
+
+    def _with_stand_ins(self, cells: Cells) -> Cells:
+        if self.stand_ins is None:
+            return cells
+        return with_stand_ins(cells, self.growth, self.stand_ins)
 
     def _map(
         self, work: Callable[[pd.DataFrame], Any], frame: pd.DataFrame, n_jobs: int | None

@@ -78,11 +78,11 @@ def find_design(
     return Design(holdout, name, time, tuple(notes))
 
 
-def text_time(frame: pd.DataFrame, design: Design) -> str | None:
-    """The time column if it holds text. As a feature, each new period would be a new category."""
-    if design.time is None or getattr(frame[design.time].dtype, "ordered", False):
+def categorical_time(frame: pd.DataFrame, design: Design) -> str | None:
+    """The time column if it holds categories. As a feature, each later period would be unseen."""
+    if design.time is None or kind_of(frame[design.time]) != "category":
         return None
-    return design.time if kind_of(frame[design.time]) == "category" else None
+    return design.time
 
 
 def _column(frame: pd.DataFrame, name: object, option: str) -> pd.Series:
