@@ -16,7 +16,7 @@ def solvers_for(X, y):
 
 
 def tight_fit(X, y):
-    solver = "newton-cholesky" if len(solvers_for(X, y)) == 2 else "newton-cg"
+    solver = "newton-cholesky" if X.shape[1] * (y.max() + 1) <= 500 else "newton-cg"
     with warnings.catch_warnings(action="ignore"):
         return LogisticRegression(solver=solver, tol=1e-12, max_iter=10_000).fit(X, y)
 

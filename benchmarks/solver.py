@@ -1,7 +1,7 @@
 """`Logistic` beside a loop of scikit-learn refits, one thread on each side.
 
 python -m benchmarks.solver                      the five main workloads
-python -m benchmarks.solver wide text classes    or any by name
+python -m benchmarks.solver wide text large      or any by name
 """
 
 import sys
@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from benchmarks import refit_loop, workloads
+from benchmarks.products import count_products, matrix_multiply_rate
 from benchmarks.timing import best_seconds, peak_megabytes
 from pnml import PNMLClassifier
 from pnml.models import Logistic
@@ -19,16 +20,17 @@ from pnml.models import Logistic
 
 def sampled_pairs(n_rows, n_classes):
     """(row, label) for every label of the first rows, or for evenly spaced labels of many."""
-    labels = np.unique(np.linspace(0, n_classes - 1, min(n_classes, 10)).astype(int))
+    labels = np.unique(np.linspace(0, n_classes - 1, 10 if n_classes <= 10 else 4).astype(int))
     return [(row, label) for row in range(n_rows) for label in labels]
 
 
-def measure(name):
+def measure(name, rate):
     X, y, new, n_timed = workloads.ALL[name]()
     n_classes, n_new = y.max() + 1, new.shape[0]
     classifier = PNMLClassifier(Logistic(C=1.0))
     genie = classifier.fit(X, y).assess(new).genie
     per_row = best_seconds(lambda: classifier.assess(new), repeats=200) / n_new
+    flops, passes = count_products(classifier, new)
     fit = best_seconds(lambda: classifier.fit(X, y))
     megabytes = peak_megabytes(lambda: classifier.fit(X, y).assess(new))
 
@@ -45,6 +47,8 @@ def measure(name):
         f"{1e3 * refit * n_classes:,.1f} ({setting})",
         f"{1e3 * per_row:.3g}",
         f"{speed_up:,.0f}x",
+        f"{passes / genie.size:.2f}",
+        f"{flops / n_new / per_row / rate:.0%}",
         f"{error:.0e} / {their_error:.0e}",
         f"{megabytes:,.0f}",
         f"{fit / best_seconds(lambda: peer.fit(X, y)):.2f} ({peer.solver})",
@@ -55,12 +59,15 @@ def measure(name):
 
 def main(names):
     print(
-        "| training set | loop, ms a row | pnml, ms a row | speed-up | worst error, pnml / loop "
-        "| peak MB | fit over scikit-learn's |\n|---|---|---|---|---|---|---|"
+        "| training set | loop, ms a row | pnml, ms a row | speed-up | passes a pair "
+        "| share of the rate | worst error, pnml / loop | peak MB | fit over scikit-learn's |\n"
+        "|---|---|---|---|---|---|---|---|---|"
     )
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        speed_ups = [measure(name) for name in names]
+        rate = matrix_multiply_rate()
+        speed_ups = [measure(name, rate) for name in names]
     print(f"\nGeometric mean speed-up: {np.exp(np.mean(np.log(speed_ups))):,.0f}x")
+    print(f"Matrix-multiply rate: {rate / 1e9:.0f} GFLOP/s")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,10 @@
 """How `Logistic` uses the machine, and how its cost grows: python -m benchmarks.solver_scaling"""
 
+import os
+import subprocess
+import sys
+import tempfile
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -12,23 +17,11 @@ def report(measure, values):
     print(f"| {measure} | {', '.join(values)} |", flush=True)
 
 
-def matrix_multiply_rate():
-    """Single-precision operations a second, since the passes run in single precision."""
-    square = np.ones((1536, 1536), dtype=np.float32)
-    return 2 * len(square) ** 3 / best_seconds(lambda: square @ square, repeats=10)
-
-
-def pass_rate(classifier, n_rows):
-    """Counts only the two matrix products as work, but times the softmax between them too."""
-    fit = classifier._genie.fit
-    moves = np.random.default_rng(0).normal(0, 0.01, (512, *fit.parameters.shape))
-    moves = moves.astype(np.float32)
-    return 4 * moves.size * n_rows / best_seconds(lambda: fit.single.gradients(moves), repeats=10)
-
-
 def costs(name):
-    """Seconds for several calls on one workload, and the rate of a pass."""
+    """Seconds for several calls on one workload."""
     X, y, new, _ = workloads.MAIN[name]()
+    if name == "medium":  # its own rows take milliseconds, too few to share between threads
+        new = np.tile(new, (20, 1))
     one, two = PNMLClassifier().fit(X, y), PNMLClassifier(n_jobs=2).fit(X, y)
     calls = {
         "assess": lambda: one.assess(new),
@@ -38,8 +31,7 @@ def costs(name):
         "as many": lambda: one.assess(new[np.arange(len(y)) % len(new)]),
     }
     one.predict_set(new)  # compiles
-    seconds = {call: best_seconds(work, repeats=15) for call, work in calls.items()}
-    return seconds | {"rate": pass_rate(one, len(y)) if one._genie.fit.single else np.nan}
+    return {call: best_seconds(work, repeats=15, budget=2.0) for call, work in calls.items()}
 
 
 def one_row_over_one_refit():
@@ -63,7 +55,7 @@ def growth():
 
     # Every timing covers the same new rows and lasts seconds, so noise favours none of them.
     works = in_tenths(2000), in_tenths(20_000), job(2000, new)
-    rounds = [[best_seconds(work, repeats=1) for work in works] for _ in range(3)]
+    rounds = [[best_seconds(work, repeats=1) for work in works] for _ in range(2)]
     small, more_training, more_new = np.min(rounds, axis=0)
     report("time at ten times the training rows", [f"{more_training / small:.1f}x"])
     report("time at ten times the new rows", [f"{10 * more_new / small:.1f}x"])
@@ -71,18 +63,30 @@ def growth():
     report("peak MB at 20,000 and 200,000 new rows", [f"{peak:.0f}" for peak in peaks])
 
 
+def first_run():
+    """Seconds that compiling adds, from two processes that share a cache which starts empty."""
+    values = []
+    for name in "cancer", "wine":
+        script = (
+            "from benchmarks import workloads; from pnml import PNMLClassifier; import time\n"
+            f"X, y, new, _ = workloads.MAIN['{name}'](); start = time.perf_counter()\n"
+            "PNMLClassifier().fit(X, y).assess(new); print(time.perf_counter() - start)"
+        )
+        with tempfile.TemporaryDirectory() as cache:
+            options = {"env": os.environ | {"NUMBA_CACHE_DIR": cache}, "stderr": subprocess.DEVNULL}
+            command = [sys.executable, "-c", script]
+            first, second = (float(subprocess.check_output(command, **options)) for _ in range(2))
+        values.append(f"{name} {first - second:.1f} s")
+    report("what compiling adds to the first `assess`", values)
+
+
 def main():
     print("| measure | result |\n|---|---|")
     found = {name: costs(name) for name in ("cancer", "wine", "digits", "medium")}
     large = {name: found[name] for name in ("digits", "medium")}
-    peak = matrix_multiply_rate()
     report(
         "two threads over one",
         [f"{name} {cost['assess'] / cost['threads']:.2f}x" for name, cost in large.items()],
-    )
-    report(
-        f"a pass, as a share of the matrix-multiply rate ({peak / 1e9:.0f} GFLOP/s)",
-        [f"{name} {cost['rate'] / peak:.0%}" for name, cost in large.items()],
     )
     report("one row over one refit of the loop", [f"cancer {one_row_over_one_refit():.2f}"])
     report(
@@ -93,6 +97,7 @@ def main():
         "`assess_loo` over `assess` of as many rows",
         [f"{name} {cost['loo'] / cost['as many']:.2f}" for name, cost in found.items()],
     )
+    first_run()
     growth()
 
 

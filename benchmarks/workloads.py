@@ -67,12 +67,12 @@ MAIN = {
     "wine": lambda: _split(*datasets.load_wine(return_X_y=True), 100, 30, standardise=True),
     "digits": _digits,
     "medium": lambda: synthetic(10_000, 50, 5, 1000, 6),
-    "large": lambda: synthetic(100_000, 100, 2, 2000, 4),
+    "classes": lambda: synthetic(5000, 50, 50, 40, 1),
 }
 SHAPES = {
+    "large": lambda: synthetic(100_000, 100, 2, 2000, 4),
     "wide": lambda: synthetic(200, 20_000, 5, 200, 1),
     "text": _text,
     "newsgroups": _newsgroups,
-    "classes": lambda: synthetic(5000, 50, 50, 40, 1),
 }
 ALL = MAIN | SHAPES

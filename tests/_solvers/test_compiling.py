@@ -26,6 +26,18 @@ def run(tmp_path, monkeypatch, caplog):
     return call
 
 
+def test_the_message_comes_before_the_wait(run, tmp_path, monkeypatch):
+    cached = []
+    monkeypatch.setattr(logging.getLogger("pnml"), "warning", lambda _: cached.append(index()))
+
+    def index():
+        return list(tmp_path.rglob("*.nbi"))
+
+    run()
+    assert cached == [[]]
+    assert index()
+
+
 def test_only_the_first_run_compiles(run):
     assert [run(), run()] == [True, False]
 

@@ -70,7 +70,7 @@ def count_pnml(refits: Refits, train_weight: float, index: Any) -> CountAssessme
     assert refits.converged is not None
     regret = log_normaliser(refits.log_genie)
     log_proba = refits.log_genie - regret[:, None]
-    proba, counts = np.exp(log_proba), np.arange(log_proba.shape[1])
+    proba, counts = np.exp(log_proba), np.arange(log_proba.shape[1], dtype=np.float64)
     mean, evidence = proba @ counts, None
     if 0 < train_weight < np.inf:
         with np.errstate(divide="ignore"):

@@ -7,6 +7,7 @@ that it calls stay in one file.
 import logging
 from collections.abc import Callable, Sized
 from functools import cache, partial, wraps
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -31,6 +32,8 @@ def kernel(function: Function, fastmath: Any = False) -> Function:
     @wraps(function)
     def run(*arguments: Any) -> Any:
         nonlocal compiled, is_new
+        if is_new and not _has_index(compiled):
+            _announce()
         try:
             result = compiled(*arguments)
         except Exception:  # a damaged cache file can raise anything, and a full disk OSError
@@ -40,7 +43,7 @@ def kernel(function: Function, fastmath: Any = False) -> Function:
             except OSError:
                 compiled = jit()
                 result = compiled(*arguments)
-        if is_new and compiled.stats.cache_misses:
+        if is_new and compiled.stats.cache_misses:  # the index was there, but stale
             _announce()
         is_new = False
         return result
@@ -69,6 +72,11 @@ def kernel_part(function: Function) -> Function:
 def axis(length: int) -> Axis:
     """A value of this length. A tuple's length is part of its type, so short loops unroll."""
     return (0,) * length if length <= 2 else np.empty(length)
+
+
+def _has_index(compiled: Any) -> bool:
+    folder = compiled.stats.cache_path
+    return bool(folder) and any(Path(folder).glob(f"*.{compiled.__name__}-*.nbi"))
 
 
 @cache
