@@ -107,8 +107,8 @@ class GLMGenie(Genie):
         return self.solver.refit_left_out(rows, train_weight)
 
     def conformal_set(self, X: Rows, significance: float, per_class: bool) -> BoolArray:
-        options = {"per_class": per_class, "significance": significance, "tol": np.inf}
-        return self.solver.conformal(X, **options)[1] > significance
+        found = self.solver.conformal(X, per_class=per_class, significance=significance, tol=np.inf)
+        return found[1] > significance
 
     def coefficients(self) -> tuple[FloatArray, FloatArray]:
         """Weights and intercepts. A softmax has a line for each class, centred over them."""

@@ -82,7 +82,7 @@ class Solver:
             batch = self._batch(features[~free], logits[~free], None, 1.0)
             batch = replace(batch, tol=tol or self.tol)
             solution, of_pairs = self.p_values(batch, per_class, significance)
-            found[~free] = of_pairs.reshape(-1, found.shape[1])
+            found[~free] = of_pairs.reshape(-1, self.fit.likelihood.n_labels)
             _fill(refits, ~free, self._genies(batch, solution))
         return refits, found
 
@@ -151,7 +151,7 @@ class Solver:
         fit = self.fit
         total = train_weight * (train_weight * fit.objective.weights.sum() + 1)
         resistance = 10 * fit.likelihood.n_labels * fit.basis.spectral_norm * np.sqrt(total)
-        return ~(_lengths(features) * self.tol < resistance)
+        return np.logical_not(_lengths(features) * self.tol < resistance)
 
     def _unrestrained(self, features: Rows, logits: FloatArray, free: BoolArray) -> Refits:
         """A table in which each label of the `free` rows has its highest possible probability."""

@@ -61,11 +61,11 @@ class Start:
 
 
 def by_rows(influence: FloatArray, rows: IntArray, duals: FloatArray) -> FloatArray:
-    """The move that each dual vector gives at its row. `rows` must not fall."""
+    """The move that each dual vector gives at its row."""
     duals = duals.astype(influence.dtype, copy=False)
     if influence.shape[1] <= 2:
         return np.asarray(np.einsum("pk,pkd->pd", duals, influence.take(rows, 0)))
-    # One product for each row serves all its pairs.
+    # One product serves each run of pairs that share a row.
     moves = np.empty((len(rows), influence.shape[2]), influence.dtype)
     for start, stop in pairwise([0, *np.flatnonzero(np.diff(rows)) + 1, len(rows)]):
         np.dot(duals[start:stop], influence[rows[start]], out=moves[start:stop])

@@ -26,7 +26,7 @@ from pnml._solvers.glm.start import by_rows
 # The iterates of the pairs that share their passes, and the most that their history may grow to.
 _GROUP_BYTES = 2**24
 _MOST_HISTORY_BYTES = 2**28
-_FIRST_DEPTH = 4
+_FIRST_DEPTH = 6
 # The relative error that rounding to single precision leaves in a move.
 _SINGLE_ROUNDING = 4e-6
 
@@ -61,41 +61,27 @@ class Bfgs:
         """Whether rounding stays below what each pair is allowed."""
         start, targets = work.start, work.targets
         genie, weights = np.exp(-start.refits.losses[pairs]), start.refits.weights[pairs]
+        distance, scale = targets.distance[pairs], np.maximum(targets.standard_errors[pairs], 1.0)
         with np.errstate(all="ignore"):
             # The genie's slope in H-norm, as in `stopping`.
             squared = np.minimum(genie * start.squared_duals[pairs] / weights, 1 - genie)
             errors = 2 * self.noise * np.sqrt(squared * genie / weights)
-            suited = ~(errors > targets.allowed(pairs)) & (
-                2 * self.noise <= targets.distance[pairs]
-            )
+            suited = ~(errors > targets.allowed(pairs)) & (2 * self.noise <= distance)
             if self.dtype is np.float32:  # the move of a far row is a sum of large terms
-                scale = np.maximum(targets.standard_errors[pairs], 1.0)
-                rounding = _SINGLE_ROUNDING * np.maximum(
-                    scale * np.abs(start.duals[pairs]).max(1), 1
-                )
-                suited &= (rounding * scale <= targets.tol) & (
-                    10 * rounding <= targets.distance[pairs]
-                )
+                terms = scale * np.abs(start.duals[pairs]).max(axis=1)
+                rounding = _SINGLE_ROUNDING * np.maximum(terms, 1.0)
+                suited &= (rounding * scale <= targets.tol) & (10 * rounding <= distance)
         return suited
 
     def _iterate(
         self, work: Work, pairs: IntArray, features: FloatArray, influence: FloatArray, penalty: Any
     ) -> Solution:
-        likelihood, shape = self.fit.likelihood, self.fit.parameters.shape
+        likelihood, shape, size = self.fit.likelihood, self.fit.parameters.shape, influence.shape[2]
         state, proposal, progress = self._first_state(work, pairs, influence)
-        history, n_entries = (
-            History.empty(_FIRST_DEPTH * len(pairs) * (1 + (state.moves.shape[1] <= 64)), state),
-            0,
-        )
-        active, logits, is_left_out = (
-            np.arange(len(pairs)),
-            axis(shape[0]),
-            work.batch.left_out is not None,
-        )
-        room, lines = (
-            np.empty_like(state.moves, shape=(len(pairs) + 1, shape[0] * shape[1])),
-            influence.reshape(-1, influence.shape[2]),
-        )
+        history, n_entries = History.empty(_FIRST_DEPTH * len(pairs), state), 0
+        active, logits = np.arange(len(pairs)), axis(shape[0])
+        room, lines = np.empty((len(pairs) + 1, size), self.dtype), influence.reshape(-1, size)
+        is_left_out = work.batch.left_out is not None
         # The row problem need be no more exact than the refit that it is a step of.
         finest = min(work.batch.tol, progress.distance.min(), 1e-4)
         last_step = max(finest**0.5 / 4, PRECISE)
@@ -135,10 +121,7 @@ class Bfgs:
         rows, labels, weights, logits, duals, losses, solved = (
             part[pairs] for part in start.refits[1:]
         )
-        moves, norms = (
-            by_rows(influence, rows, start.duals[pairs]),
-            np.sqrt(start.squared_moves[pairs]),
-        )
+        moves = by_rows(influence, rows, start.duals[pairs])
         state = Iterates(
             rows=rows,
             moves=moves,
@@ -153,16 +136,15 @@ class Bfgs:
         own = start.rows.covariances[rows], np.arange(n_pairs)
         proposal = RowProblems(*own, labels, weights, logits, duals, losses, solved)
         # The further the training logits shift, the softer than H the objective may have become.
-        reach = np.minimum(self.training_error * start.rows.inflation[rows], 1e9)
+        norms, largest = np.sqrt(state.curvatures), self.training_error * start.rows.inflation[rows]
+        shifts = np.minimum(norms, 1e9) * np.minimum(largest, 1e9)
         progress = Progress(
             tol=targets.tol,
             trust=float(self.fit.is_exact),
             distance=targets.distance[pairs],
             error_floor=targets.error_floor[pairs],
             standard_errors=targets.standard_errors[pairs],
-            safety=np.minimum(
-                np.sqrt(np.maximum(np.minimum(norms, 1e9) * reach, 1.0)), MOST_SAFETY
-            ),
+            safety=np.sqrt(shifts).clip(1.0, MOST_SAFETY),
             norms=np.empty(n_pairs),
             last_norms=norms,
             last_losses=losses.copy(),
