@@ -46,7 +46,10 @@ class Likelihood(ABC):
 
     def loss(self, logits: FloatArray, labels: IntArray) -> FloatArray:
         """Minus the log-probability of each row's label, of shape (rows,)."""
-        return -np.take_along_axis(self.log_probabilities(logits), labels[..., None], -1)[..., 0]
+        log_proba = self.log_probabilities(logits)
+        if labels.ndim == 1:
+            return -log_proba[np.arange(len(labels)), labels]
+        return -np.take_along_axis(log_proba, labels[..., None], -1)[..., 0]
 
     def nonconformity(self, logits: FloatArray, labels: IntArray) -> FloatArray:
         """The score by which prediction sets rank rows. By default it is the loss."""
@@ -61,6 +64,13 @@ class Likelihood(ABC):
         self, logits: FloatArray, labels: IntArray, weights: FloatArray
     ) -> "RowHessians":
         return RowHessians(weights[:, None, None] * self.hessian(logits, labels))
+
+    def _expansion(
+        self, logits: FloatArray, labels: IntArray, weights: FloatArray
+    ) -> tuple[FloatArray, FloatArray, "RowHessians"]:
+        """Each row's loss and its two derivatives, for which a subclass may share work."""
+        hessians = self._row_hessians(logits, labels, weights)
+        return self.loss(logits, labels), self.gradient(logits, labels), hessians
 
 
 @dataclass(frozen=True, eq=False)

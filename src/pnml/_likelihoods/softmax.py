@@ -102,6 +102,13 @@ class Softmax(Likelihood):
     ) -> RowHessians:
         return SoftmaxHessians(self.log_probabilities(logits), weights)
 
+    def _expansion(
+        self, logits: FloatArray, labels: IntArray, weights: FloatArray
+    ) -> tuple[FloatArray, FloatArray, RowHessians]:
+        log_proba = log_probabilities(logits)
+        hessians = SoftmaxHessians(log_proba, weights)
+        return -of_labels(log_proba, labels), loss_gradient(log_proba, labels), hessians
+
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxHessians(RowHessians):

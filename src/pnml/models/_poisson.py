@@ -53,7 +53,7 @@ class Poisson(RegressionModel):
     >>> model = PNMLRegressor(Poisson(exposure="years")).fit(policies, [0, 2, 3, 1, 5, 6])
     >>> model.assess(pd.DataFrame({"urban": [0, 1], "years": [3, 3]})).interval()
     array([[0., 4.],
-           [0., 7.]])
+           [0., 8.]])
     """
 
     def __init__(

@@ -22,6 +22,8 @@ _SETTLED_IF_STALLED = 1e-9
 _LEAST_OBJECTIVE = 1e-12
 # No logit moving further than this, a full step descends and the Hessian barely changes.
 _SHORT_STEP = 0.1
+# Below this many multiplications, a new Hessian costs less than one more step.
+_CHEAP_HESSIAN = 1e7
 
 Solve = Callable[[FloatArray], FloatArray]
 
@@ -55,14 +57,14 @@ def minimise(
 ) -> Minimum:
     """The minimiser, to near machine precision. `solve` applies a guess at inverse(H)."""
     logits = objective.logits(parameters)
-    value, previous = objective.value(parameters, logits), np.inf
+    (value, gradient, rows), previous = objective.expansion(parameters, logits), np.inf
     lightest = min(1.0, objective.weights.min(where=objective.weights > 0, initial=1.0))
     # A stale Hessian serves while each step cuts the decrement to this share. The more a new one
     # costs, the more is put up with.
-    enough = min(0.1, parameters.size / 4000) * has_exact_curvature(objective)
+    is_costly = has_exact_curvature(objective) and logits.size * parameters.size**2 > _CHEAP_HESSIAN
+    enough = min(0.1, parameters.size / 4000) if is_costly else 0.0
     drift = 0.0  # how far the logits have moved since the Hessian was formed
     for _ in range(_MOST_STEPS):
-        gradient = objective.gradient(parameters, logits)
         scale = min(lightest, max(value, _LEAST_OBJECTIVE))
         if solve and (drift <= _SHORT_STEP or enough):
             step = -solve(gradient)
@@ -70,7 +72,7 @@ def minimise(
         if not solve or (
             drift > _SHORT_STEP and not _SETTLED * scale < decrement < enough * previous
         ):
-            solve, drift = _hessian_solver(objective, objective.row_hessians(logits)), 0.0
+            solve, drift = _hessian_solver(objective, rows), 0.0
             step = -solve(gradient)
             decrement = -float(np.vdot(gradient, step))
         shifts = objective.shifts(step)
@@ -91,7 +93,7 @@ def minimise(
         length = min(1.0, (30 + np.abs(logits).max()) / longest) if longest > 30 else 1.0
         while True:
             trial = parameters + length * step, logits + length * shifts
-            trial_value = objective.value(*trial)
+            trial_value, gradient, rows = objective.expansion(*trial)
             wanted = value * (1 + 1e-14) - 1e-4 * length * min(decrement, value)
             if trial_value <= wanted or length * longest < _SHORT_STEP:
                 break

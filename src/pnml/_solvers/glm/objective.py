@@ -46,6 +46,15 @@ class Objective:
         gradient: FloatArray = residuals @ self.features + self.penalty_gradient(parameters)
         return gradient
 
+    def expansion(
+        self, parameters: FloatArray, logits: FloatArray
+    ) -> tuple[float, FloatArray, RowHessians]:
+        """`value`, `gradient` and `row_hessians` at once."""
+        losses, residuals, hessians = self.likelihood._expansion(logits, self.labels, self.weights)
+        of_penalty = self.penalty_gradient(parameters)
+        value = float(np.vdot(parameters, of_penalty) / 2 + self.weights @ losses)
+        return value, (residuals.T * self.weights) @ self.features + of_penalty, hessians
+
     def row_hessians(self, logits: FloatArray) -> RowHessians:
         return self.likelihood._row_hessians(logits, self.labels, self.weights)
 
