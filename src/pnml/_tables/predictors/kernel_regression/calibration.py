@@ -35,24 +35,23 @@ class Forecast(NamedTuple):
 class Smearing(NamedTuple):
     """Duan's estimate of the mean: the average of the targets that typical errors would give.
 
-    Spreads count up to `widest`, or a far row's mean would follow the transform's long tail.
+    The errors are the same for every row. Stretched by a row's own noise, those of a target that
+    is mostly 0 would reach far along the transform's tail, and inflate its mean.
     """
 
     errors: FloatArray
-    widest: float
 
     @classmethod
     def fit(cls, forecast: Forecast, scores: FloatArray) -> Self:
-        errors = np.sort((scores - forecast.location) / forecast.spread)
+        errors = np.sort(scores - forecast.location)
         # Repeats make the errors divide into equal parts, each of which its mean stands for.
         parts = np.repeat(errors - errors.mean(), _N_TYPICAL_ERRORS).reshape(_N_TYPICAL_ERRORS, -1)
-        return cls(parts.mean(axis=1), float(np.quantile(forecast.spread, 0.95)))
+        return cls(parts.mean(axis=1))
 
     def means(self, forecast: Forecast, transform: Transform) -> FloatArray:
         if transform.power == 1:  # least squares has already estimated the mean
             return transform.values(forecast.location)
-        deviations = np.outer(np.minimum(forecast.spread, self.widest), self.errors)
-        means: FloatArray = transform.values(forecast.location[:, None] + deviations).mean(axis=1)
+        means: FloatArray = transform.values(forecast.location[:, None] + self.errors).mean(axis=1)
         return means.clip(transform.low, transform.high)
 
 

@@ -80,6 +80,20 @@ class NoiseScale:
         return cls(**fields)
 
 
+def variance_of_sizes(errors: FloatArray, groups: IntArray) -> float:
+    """Each row's share in the variance of a sum of sizes, which grows if groups' rows are alike."""
+    signal = _signal(errors)
+    return float(max((np.bincount(groups, signal) ** 2).sum(), signal @ signal, 1e-12)) / len(
+        signal
+    )
+
+
+def _signal(errors: FloatArray) -> FloatArray:
+    """The root of an error's size is nearly Gaussian."""
+    roots: FloatArray = np.sqrt(np.abs(errors))
+    return roots - float(roots.mean())
+
+
 def _inputs(
     cells: Cells, predictions: FloatArray, numeric: IntArray, categorical: IntArray
 ) -> Cells:
@@ -95,9 +109,7 @@ def _screened(
     ranks = stats.rankdata(np.where(np.isnan(amounts), np.inf, amounts), axis=0)
     fifths = np.where(np.isnan(amounts), _N_BINS, (ranks - 0.5) * _N_BINS // len(ranks))
     bins = np.hstack([fifths.astype(np.intp), cells.codes + 1])
-    signal = np.sqrt(sizes) - np.sqrt(sizes).mean()  # the root of a size is nearly Gaussian
-    # Rows of one group are alike, so a sum of them varies more than one of independent rows.
-    variance = max((np.bincount(groups, signal) ** 2).sum(), signal @ signal, 1e-12) / len(signal)
+    signal, variance = _signal(sizes), variance_of_sizes(sizes, groups)
     statistics, freedom = np.zeros((2, bins.shape[1]))
     for place, column in enumerate(bins.T):
         n_rows = np.bincount(column)

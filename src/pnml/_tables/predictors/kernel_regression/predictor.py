@@ -83,7 +83,7 @@ class KernelRegressor:
         start, is_still = forecast.location - moved, np.abs(moved) < 1e-6
         run = np.where(is_still, 1e-6, moved)
         parts *= ((transform.values(start + run) - transform.values(start)) / run)[:, None]
-        # The mean of a skewed distribution also grows with its spread, which no one column sets.
+        # The mean of a skewed distribution lies beyond its median, by what no one column sets.
         missing = self.smearing.means(forecast, transform) - transform.values(start)
         missing -= parts.sum(axis=1)
         sizes = np.abs(parts) + 1e-300 * (landmarks.kernel.relevances > 0)

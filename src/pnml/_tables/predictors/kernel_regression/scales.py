@@ -6,7 +6,7 @@ import numpy as np
 
 from pnml._core.arrays import FloatArray
 from pnml._solvers.ridge.moments import Noise, RidgeFit
-from pnml._tables.predictors.kernel_regression.noise import NoiseScale
+from pnml._tables.predictors.kernel_regression.noise import NoiseScale, variance_of_sizes
 from pnml._tables.predictors.kernel_regression.trials import Trial, Trials
 from pnml._tables.predictors.kernel_regression.wandering import periods_and_waits
 from pnml._tables.rows import TrainingRows
@@ -20,8 +20,10 @@ def noise_and_scales(trials: Trials, trial: Trial) -> tuple[NoiseScale | None, F
     scales = np.ones(len(training.targets))
     errors = (trial.scores - forecast.location) / forecast.spread
     periods, waits = periods_and_waits(training, trials.rows)
-    # The errors of one period are alike, as those of one group are.
-    together = periods if waits.any() else training.holdout.groups
+    together = training.holdout.groups
+    if waits.any():  # the errors of one period may be alike, as those of one group are
+        ways = [periods, together] if training.holdout.is_grouped else [periods]
+        together = max(ways, key=lambda each: variance_of_sizes(errors, each[trial.rows]))
     groups = np.unique(together[trial.rows], return_inverse=True)[1]
     # The held-out predictions of a model without skill are the mean of the other rows, which falls
     # as a row's own target rises. They would give that row's error away.
