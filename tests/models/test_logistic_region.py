@@ -1,5 +1,4 @@
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
 from pnml import PNMLClassifier, RegionAssessment
-from pnml._solvers.regions import likelihood
+from pnml._solvers.glm.solver import Solver
 from pnml.models import LogisticRegion
 
 SHAPES = ["ball", "ellipsoid", "likelihood"]
@@ -143,13 +142,13 @@ def test_a_loose_tolerance_gives_upper_bounds_within_the_stated_gap(shape):
 
 
 def test_refits_that_fail_leave_a_sound_bound_and_a_warning(monkeypatch):
-    solve = likelihood.solve_pairs
+    solve = Solver.solve
 
     def failing(*arguments, **options):
         solution = solve(*arguments, **options)
-        return replace(solution, converged=np.zeros_like(solution.converged))
+        return solution._replace(converged=np.zeros_like(solution.converged))
 
-    monkeypatch.setattr(likelihood, "solve_pairs", failing)
+    monkeypatch.setattr(Solver, "solve", failing)
     with pytest.warns(ConvergenceWarning):
         assessment = fitted(SMALL_X, SMALL_Y, shape="likelihood").assess([[0.1]])
     assert_array_equal(assessment.genie, 1)
