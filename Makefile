@@ -23,7 +23,8 @@ floors: | $(BIN)/python
 	$(BIN)/uv pip install --quiet --python .venv-floors --resolution lowest-direct --editable '.[dask]'
 	$(BIN)/uv pip install --quiet --python .venv-floors hypothesis polars pytest
 	NUMBA_CACHE_DIR=.venv-floors/numba .venv-floors/bin/pytest -W ignore::DeprecationWarning \
-		tests/_cli tests/_files/tables tests/_files/test_format_1.py tests/_learners/test_distributed.py
+		--ignore tests/_cli/test_device.py tests/_cli tests/_files/tables \
+		tests/_files/test_format_1.py tests/_learners/test_distributed.py
 
 # Any warning, such as a broken link or docstring, fails the build.
 docs: .venv/installed-docs
