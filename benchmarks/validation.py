@@ -116,14 +116,14 @@ def seconds(work, *arguments):
 def cost():
     """Processor time, in fits."""
     found = {}
-    for shape in (120, 10, 2), (120, 10, 2), (800, 20, 2), (800, 20, 0):  # the first warms up
+    pnml.TableClassifier().fit(*raw_table(60, 10, 2))  # the first fit loads compiled code
+    for shape in (120, 10, 2), (500, 20, 2), (500, 20, 0):
         X, y = raw_table(*shape)
         model = pnml.TableClassifier() if shape[2] else pnml.TableRegressor()
         fit = seconds(model.fit, X, y)
         others = seconds(check_table, model, X, y), seconds(grave_findings, model, "y")
-        found[f"{shape[0]} x {shape[1]}, {'classes' if shape[2] else 'numbers'}"] = np.divide(
-            others, fit
-        )
+        name = f"{shape[0]} x {shape[1]}, {'classes' if shape[2] else 'numbers'}"
+        found[name] = np.divide(others, fit)
     print_table(pd.DataFrame(found, ["check", "warnings of predict"]).T.rename_axis("table"), 1)
 
 
