@@ -12,7 +12,9 @@ from pnml._solvers.dual.problem import DualFit, DualProblem, spread
 from pnml._solvers.dual.training_loss import TrainingLoss
 
 _MOST_STEPS = 200
-_MOST_PRODUCTS = 25  # for one Newton step, before a new factorisation is the cheaper way
+# The products allowed for one Newton step, before a new factorisation is the cheaper way. The first
+# factorisation is put off for longer, since products without one cost far less.
+_MOST_PRODUCTS, _LOGITS_PER_PRODUCT = 25, 25
 _ERROR_SHARE = 0.3  # the error that conjugate gradients may leave, as a share of their step
 _ROUNDING = 1e-14
 _SAFE_SHIFT = 0.5  # a Newton step that moves no logit further is sure to descend
@@ -106,7 +108,8 @@ class _NewtonSystem:
         residual = -self._balanced(self.residual)
         step, direction, direction_shifts = (np.zeros_like(residual) for _ in range(3))
         squared_step, last_norm = 0.0, np.inf
-        for _ in range(_MOST_PRODUCTS):
+        unaided = 0 if curvature is not None else residual.size // _LOGITS_PER_PRODUCT
+        for _ in range(max(_MOST_PRODUCTS, min(unaided, len(self.gram) // 5))):
             search, shifts = residual, self._prior_times(residual)
             if curvature is not None:
                 search = residual - curvature.solve(shifts)

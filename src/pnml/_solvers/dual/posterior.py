@@ -21,7 +21,8 @@ from pnml._solvers.dual.problem import DualFit, DualProblem, spread
 from pnml._solvers.dual.shared import Shared
 
 _BATCH_ENTRIES = 2**19  # in each array of shape (pairs, M, n), which should stay in the cache
-_LEAST_PAIRS = 256  # with fewer, a product is mostly the reading of its matrix
+# With few pairs a product mostly reads its matrix, which is worse than leaving the cache.
+_LEAST_PAIRS, _MOST_ENTRIES = 256, 2**22
 _MOST_VARIANCE = 1e20  # a row with this much takes any label, and more would overflow
 # Beyond this, the rounding in a left-out row's covariance is no longer far below the tolerance.
 _MOST_MAGNIFIED_SCALE = 1e11
@@ -53,7 +54,7 @@ class Posterior:
         problem, n_logits = self.problem, self.problem.n_classes - 1
         logits = np.empty((len(groups), n_logits))
         covariances = np.empty((len(groups), n_logits, n_logits))
-        for members, alone in self._plan(groups, np.arange(len(groups)), len(groups)):
+        for members, alone in self._plan(groups, np.arange(len(groups)), len(groups), 2):
             rows = members.ravel()
             if alone:
                 logits[rows], covariances[rows] = self.without(rows).laplace(*self._as_new(rows))
@@ -96,8 +97,9 @@ class Posterior:
         """
         rows = np.arange(len(groups)) if rows is None else rows
         extra = np.zeros(len(groups)) if extra_variance is None else extra_variance
-        answers = Answers.blank((len(groups), self.problem.n_classes), train_weights, sets)
-        for members, alone in self._plan(groups, rows, len(groups) // 8):
+        n_classes = self.problem.n_classes
+        answers = Answers.blank((len(groups), n_classes), train_weights, sets)
+        for members, alone in self._plan(groups, rows, len(groups) // 8, n_classes):
             if alone:
                 cross, variance, offset = self._as_new(members[0])
                 found = self.without(members[0]).refit(
@@ -158,7 +160,7 @@ class Posterior:
         )
 
     def _plan(
-        self, groups: IntArray, rows: IntArray, most_logits: int
+        self, groups: IntArray, rows: IntArray, most_logits: int, pairs_in_row: int
     ) -> Iterator[tuple[IntArray, bool]]:
         """Batches of groups. A group with more than `most_logits` gets a fit of its own."""
         n_classes = self.problem.n_classes
@@ -170,7 +172,7 @@ class Posterior:
                 stays = takes_a_class_along(self.problem, members)
                 yield from ((group[None], True) for group in members[~stays])
                 members = members[stays]
-            for chosen in self._slices(len(members), size * n_classes):
+            for chosen in self._slices(len(members), size * pairs_in_row):
                 yield members[chosen], False
 
     def without(self, rows: IntArray) -> "Posterior":
@@ -189,7 +191,8 @@ class Posterior:
         return cross, gram[rows, rows], None if offset is None else offset[rows]
 
     def _slices(self, n_blocks: int, pairs_in_block: int) -> Iterator[slice]:
-        n_pairs = max(_BATCH_ENTRIES // self._training_logits.size, _LEAST_PAIRS)
+        n_rows, size = len(self.problem.labels), self._training_logits.size
+        n_pairs = max(_BATCH_ENTRIES // size, _LEAST_PAIRS, min(n_rows // 2, _MOST_ENTRIES // size))
         length = max(n_pairs // pairs_in_block, 1)
         return (slice(start, min(start + length, n_blocks)) for start in range(0, n_blocks, length))
 
