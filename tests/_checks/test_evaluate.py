@@ -131,3 +131,14 @@ def test_scores_that_would_mislead_come_with_a_warning(model):
 def test_bad_input_is_refused(model, y, options, cause):
     with pytest.raises(ValueError, match=cause):
         pnml.evaluate(model, NEW, y, **options)
+
+
+@pytest.mark.filterwarnings("ignore::pnml.CoverageWarning")
+@pytest.mark.parametrize(("threshold", "topic"), [(0.02, "false alarms"), (0.98, "missed cases")])
+def test_the_price_of_a_low_threshold_is_not_called_missed_cases(threshold, topic):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 1))
+    y = np.where(2 * X[:, 0] + rng.logistic(size=300) > 0, "yes", "no")
+    model = pnml.TableClassifier(threshold={"yes": threshold}).fit(X[:100], y[:100])
+    topics = {finding.topic for finding in pnml.evaluate(model, X[100:], y[100:]).findings}
+    assert topics & {"false alarms", "missed cases"} == {topic}

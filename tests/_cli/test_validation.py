@@ -32,6 +32,15 @@ def test_an_id_that_repeats_is_a_group(pnml, option):
 
 
 @pytest.mark.usefixtures("repeated")
+def test_a_group_does_not_displace_the_ids_of_rows(pnml):
+    pd.read_csv("visits.csv").assign(code=[f"V{row}" for row in range(48)]).to_csv(
+        "visits.csv", index=False
+    )
+    ran = pnml("predict visits.csv visits.csv --target y --group tag")
+    assert ran.out.startswith("code,tag,prediction,")
+
+
+@pytest.mark.usefixtures("repeated")
 def test_groups_can_be_turned_off_and_time_on(pnml, monkeypatch):
     monkeypatch.setattr("pnml._checks.learning_curve._QUARTERS", ())
     pnml("fit visits.csv --target y --id tag --no-groups --time Day -o m.pnml")

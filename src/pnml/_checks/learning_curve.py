@@ -83,11 +83,13 @@ def evidence_spread(evidence: FloatArray) -> pd.Series:
 
 def evidence_finding(spread: pd.Series) -> Finding:
     typical, thin = (f"{n:,.0f}" if n < 1e6 else "a million" for n in spread[[0.5, 0.1]])
+    typical = "less than one" if spread[0.5] < 1 else typical
+    thin = "less than one" if spread[0.1] < 1 else f"{thin} or fewer"
     return Finding(
         "note" if spread[0.1] < _THIN_EVIDENCE else "ok",
         "evidence",
         f"Counted in similar training rows, a typical answer rests on {typical}, and the weakest "
-        f"tenth of the answers on {thin} or fewer.",
+        f"tenth of the answers on {thin}.",
     )
 
 

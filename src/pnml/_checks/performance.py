@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
+
+import pandas as pd
 
 from pnml._checks.finding import Finding
 from pnml._checks.wording import figure, listed, quoted, with_interval
+from pnml._validation.class_metrics import ClassAnswers
 
 if TYPE_CHECKING:
     from pnml._checks.evaluation import Evaluation
@@ -29,17 +32,30 @@ def _missed_classes(evaluation: Evaluation) -> Iterator[Finding]:
     table = evaluation.by_class
     assert table is not None
     seldom = table[2 * table["right"] < table["rows"]].sort_values("sensitivity", kind="stable")
-    if seldom.empty:
-        return
-    missed = listed(
-        f"{row.rows - row.right:,} of the {row.rows:,} {quoted(row.Index)} rows"
-        for row in seldom.itertuples()
-    )
-    yield Finding(
-        "warning",
-        "missed cases",
-        f"The predictions missed {missed}. To find more, at the price of more false alarms, "
-        "predict such a class from a lower probability with --threshold LABEL=PERCENT.",
+    # Whoever lowers the threshold of one class has chosen to miss more of the other.
+    threshold = cast(ClassAnswers, evaluation.answers).threshold
+    is_the_price = (seldom.index != evaluation.pos_label) & (len(table) == 2 and threshold < 0.5)
+    if is_the_price.any():
+        yield Finding(
+            "note",
+            "false alarms",
+            f"At this threshold, {_missed(seldom[is_the_price])} were predicted to be "
+            f"{quoted(evaluation.pos_label)}. A higher one would give fewer such false alarms.",
+        )
+    if not is_the_price.all():
+        yield Finding(
+            "warning",
+            "missed cases",
+            f"The predictions missed {_missed(seldom[~is_the_price])}. To find more, at the price "
+            "of more false alarms, predict such a class from a lower probability with --threshold "
+            "LABEL=PERCENT.",
+        )
+
+
+def _missed(by_class: pd.DataFrame) -> str:
+    return listed(
+        f"{rows - right:,} of the {rows:,} {quoted(label)} rows"
+        for label, rows, right in by_class[["rows", "right"]].itertuples()
     )
 
 

@@ -31,7 +31,7 @@ def check_file(
     estimator, training = prepare(source_of(train, reading), learning, answering, reading)
     with messages.progress("Checking"):
         check = check_table(estimator, training.features, training.target)
-    ids = _ids(training)
+    ids = _ids(training, reading)
     if page is not None:
         from pnml._report import check_page
 
@@ -40,12 +40,12 @@ def check_file(
     _show_check(check, ids)
 
 
-def _ids(training: TrainingTable) -> pd.DataFrame:
-    """The columns in --id, or else those that only name the rows."""
-    if len(training.ids.columns):
+def _ids(training: TrainingTable, reading: Reading) -> pd.DataFrame:
+    """The columns in --id, or else those that only name the rows, and their group."""
+    if reading.ids:
         return training.ids
     found = training.features[ids_among(training.schema.columns)]
-    return found.convert_dtypes()  # 7, and not 7.0
+    return found.convert_dtypes().join(training.ids)  # 7, and not 7.0
 
 
 def _show_check(check: TableCheck, ids: pd.DataFrame) -> None:

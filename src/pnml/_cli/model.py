@@ -91,7 +91,7 @@ def _from_table(
     source: Source, learning: Learning, answering: Answering, reading: Reading
 ) -> FileModel:
     estimator, training = prepare(source, learning, answering, reading)
-    training = without_ids(source, training, estimator)
+    training = without_ids(source, training, estimator, reading)
     return FileModel(estimator, training.schema, training)
 
 

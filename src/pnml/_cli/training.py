@@ -82,7 +82,9 @@ def prepare(
     return estimator, training
 
 
-def without_ids(source: Source, training: TrainingTable, estimator: Any) -> TrainingTable:
+def without_ids(
+    source: Source, training: TrainingTable, estimator: Any, reading: Reading
+) -> TrainingTable:
     """Leave out the columns that only name the rows. Unless --id was given, they are the ids."""
     found = ids_among(training.schema.columns)
     # A text of its own in each row is predicted from, and still tells the rows of results apart.
@@ -100,7 +102,9 @@ def without_ids(source: Source, training: TrainingTable, estimator: Any) -> Trai
     columns = tuple(column for column in schema.columns if column.name not in found)
     if not columns:
         raise source.fault(f"no column is left to predict {schema.target!r} from.")
-    schema = replace(schema, columns=columns, ids=schema.ids or tuple(naming))
+    # A group is among the ids too, but does not tell its own rows apart.
+    ids = schema.ids if reading.ids else (*naming, *schema.ids)
+    schema = replace(schema, columns=columns, ids=ids)
     return replace(training, features=training.features.drop(columns=unneeded), schema=schema)
 
 
