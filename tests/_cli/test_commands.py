@@ -43,7 +43,7 @@ def test_check_names_a_column_that_separates(pnml):
 def test_check_calls_a_doubtful_row_by_its_id(pnml):
     x = np.arange(30)
     write("t.csv", patient_id=x + 500, x=x, y=np.where(x == 7, 90, x + np.sin(x)))
-    assert re.search(r"\npatient_id .*\n.*\n507 ", pnml("check t.csv --target y").out)
+    assert re.search(r"\nrow +patient_id .*\n.*\n9 +507 ", pnml("check t.csv --target y").out)
 
 
 def test_too_few_rows_give_full_sets_and_say_why(pnml):
