@@ -13,7 +13,8 @@ from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.text.terms import lookup
 
 _N_FOLDS = 10
-_ALPHAS = (0.2, 0.6, 2.0, 6.0)
+_ALPHAS = (1.0, 3.0, 10.0)
+_PRIOR_TEXTS = 3  # a term's mean target is shrunk as if so many more texts had a target of 0
 _MOST_COEFFICIENTS = 2_000_000
 
 
@@ -36,7 +37,7 @@ class TermScores(NamedTuple):
     ) -> Self:
         """`keys` are the texts' fingerprints, and `targets` have a column for each output."""
         n_texts = np.bincount(vectors.indices, minlength=vectors.shape[1])
-        most = max(min(np.count_nonzero(n_texts > 1), _MOST_COEFFICIENTS // targets.shape[1]), 1)
+        most = _MOST_COEFFICIENTS // targets.shape[1]
         terms = np.sort(np.argsort(-n_texts, kind="stable")[:most])
         vectors = vectors[:, terms]
         distinct, first, which = np.unique(keys, return_index=True, return_inverse=True)
@@ -49,8 +50,10 @@ class TermScores(NamedTuple):
             model = Ridge(alpha, solver="sparse_cg", tol=1e-3)
             if not (rest := fold != held).any():
                 return np.zeros((len(terms), targets.shape[1]))
-            found: FloatArray = model.fit(vectors[rest], targets[rest]).coef_
-            return found.reshape(-1, len(terms)).T
+            scales = _term_scales(vectors[rest], targets[rest])
+            model.fit(sparse.csr_array(vectors[rest] * scales), targets[rest])
+            found: FloatArray = (model.coef_.reshape(-1, len(terms)) * scales).T
+            return found
 
         def scores(held: int, coefficients: FloatArray) -> FloatArray:
             found: FloatArray = vectors[fold == held] @ coefficients - mean @ coefficients
@@ -76,3 +79,16 @@ class TermScores(NamedTuple):
         places, is_known = lookup(self.fingerprints, keys)
         scores[is_known] = self.held_out[places[is_known]]
         return scores
+
+
+def _term_scales(vectors: sparse.csr_array, targets: FloatArray) -> FloatArray:
+    """Larger for a term whose texts have an unusual mean target, which is then penalised less.
+
+    The idea is that of Wang and Manning, "Baselines and bigrams". Vectors keep their mean length.
+    """
+    has_term = vectors.sign()
+    means = (has_term.T @ targets) / (has_term.sum(axis=0) + _PRIOR_TEXTS)[:, None]
+    variances, squares = np.linalg.norm(means, axis=1), vectors.power(2).sum(axis=0)
+    total = variances @ squares
+    scales: FloatArray = np.sqrt(variances * (squares.sum() / total if total else 0.0))
+    return scales
