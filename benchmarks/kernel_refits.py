@@ -23,6 +23,8 @@ from pnml._solvers.dual.problem import DualProblem
 from pnml.models import KernelLogistic
 
 LOOP_PAIRS = 3
+# Training rows, classes and new rows.
+LOOP_CASES = (200, 2, 2000), (200, 5, 500), (1500, 2, 500), (1500, 5, 130)
 
 
 def table(n_train, n_new, n_classes):
@@ -33,10 +35,10 @@ def table(n_train, n_new, n_classes):
     return X[:n_train], y[:n_train], X[n_train:]
 
 
-def loop():
+def loop(cases=LOOP_CASES):
     """A table estimator's kernel and C, against scikit-learn on the features of that kernel."""
     lines = {}
-    for n_train, n_classes, n_new in (200, 2, 2000), (200, 5, 500), (1500, 2, 500), (1500, 5, 100):
+    for n_train, n_classes, n_new in cases:
         X, y, new = table(n_train, n_new, n_classes)
         fitted = TableClassifier().fit(X, y)._fitted()
         model, y = fitted.predictor.model, fitted.training.targets
@@ -52,7 +54,7 @@ def loop():
         inside = linalg.solve_triangular(factor, cross[:LOOP_PAIRS].T, lower=True).T
         rows = np.c_[inside, np.sqrt(variance[:LOOP_PAIRS] - (inside**2).sum(axis=1))]
         features, labels = np.c_[factor, np.zeros(n_train)], np.arange(LOOP_PAIRS) % n_classes
-        base = LogisticRegression(solver="newton-cg", tol=1e-8).fit(features, y)
+        base = LogisticRegression(solver="newton-cg", tol=1e-7).fit(features, y)
         genie = np.exp(posterior.refit(cross, variance).refits[1.0].log_genie)
         # The loop's tolerance is tightened until it agrees with pnml to 1e-4.
         pairs, ours = (

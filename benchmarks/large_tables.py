@@ -105,7 +105,7 @@ def base(names, n_kept):
         X, y, X_test, y_test, _ = make_case(name, 5000 + n_kept)
         models = {
             "LightGBM": LGBMClassifier(
-                n_estimators=80, learning_rate=0.05, num_leaves=12, verbose=-1
+                n_estimators=80, learning_rate=0.05, num_leaves=12, n_jobs=1, verbose=-1
             ),
             "forest": RandomForestClassifier(50, random_state=0),
             "logistic": LogisticRegression(max_iter=500),
@@ -134,7 +134,7 @@ def main():
     parser.add_argument("what", choices=["quality", "scale", "base"])
     parser.add_argument("names", nargs="*")
     parser.add_argument("--cache", type=Path, default=Path(".cache/large_tables"))
-    parser.add_argument("--kept", type=int, default=2000, help="labelled rows for `base`")
+    parser.add_argument("--kept", type=int, default=1000, help="labelled rows for `base`")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     if options.what == "quality":
