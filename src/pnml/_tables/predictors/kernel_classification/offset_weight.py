@@ -15,11 +15,16 @@ _WORTH_NATS = 2.0
 
 
 def stacking_weights(
-    loss: Callable[[FloatArray], float], rates: FloatArray, other: FloatArray, own: FloatArray
+    loss: Callable[[FloatArray], float],
+    rates: FloatArray,
+    other: FloatArray,
+    own: FloatArray,
+    optimism: float,
 ) -> tuple[float, float]:
     """The a and b for which ``rates + a * (other - rates) + b * (own - rates)`` loses least.
 
-    All are logits with a column for each class, and `loss` takes log-probabilities.
+    All are logits with a column for each class, and `loss` takes log-probabilities. `optimism` is
+    how much better `own` looks than it is, in nats, for having been tuned on these rows.
     """
     terms = np.stack([other - rates, own - rates])
 
@@ -33,6 +38,8 @@ def stacking_weights(
         bounds = [(0.0, _MOST_WEIGHT) if free else (fixed, fixed) for free, fixed in ranges]
         best = minimize(stacked, as_it_is, bounds=bounds, tol=1e-6)
         # Rounded, so that the last digits of a finite difference cannot change the model.
-        found.append((best.fun + _WORTH_NATS * sum(is_free), best.x.round(2)))
+        found.append(
+            (best.fun + _WORTH_NATS * sum(is_free) + optimism * is_free[1], best.x.round(2))
+        )
     weight, own_weight = min(found, key=lambda pair: pair[0])[1]
     return float(weight), float(own_weight)

@@ -127,14 +127,20 @@ def _with_offset(alone: KernelModel, overlap: float, may_drop: bool) -> tuple[Ke
     """Weigh the offset against the fit without it, and tune C again for the correction."""
     training, prior, held_out = alone.training, alone.prior, alone.held_out(with_covariances=False)
     assert training.offset is not None
+    # Each hyperparameter that the labels have set flatters the kernel by about one nat.
+    optimism = alone.kernel.n_tuned
     weight, own_weight = stacking_weights(
         partial(_summed, training, held_out),
         prior.base_rates,
         training.offset[held_out.rows],
         _log_proba(held_out, np.inf),
+        optimism,
     )
     C = prior.C * max(own_weight, _LEAST_CORRECTION) ** 2
-    corrected = _tuned_penalty(alone.at(prior._replace(C=C, offset_weight=weight)))
+    first = alone.at(prior._replace(C=C, offset_weight=weight), exactly=True)
+    corrected = _tuned_penalty(first)
+    if not own_weight and _plain_loss(corrected[0]) > _plain_loss(first) - optimism - _TEMPERATURE:
+        corrected = first, 0.0  # the offset needs no correction, nor any tempering by lambda
     to_beat = _loss(training, held_out, np.inf) - _TEMPERATURE
     if may_drop and not (weight and _plain_loss(corrected[0]) < to_beat):
         return alone, overlap
