@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.timing import best_seconds
+from benchmarks.timing import best_cpu_seconds
 from pnml._solvers.glm.backends.passes import Passes
 from pnml._solvers.glm.backends.softmax_passes import SoftmaxPasses
 from pnml._solvers.glm.curvature import ExactCurvature
@@ -16,7 +16,7 @@ from pnml._solvers.glm.routes.conjugate_gradients import ConjugateGradients
 def matrix_multiply_rate():
     """Single-precision operations a second, since the passes run in single precision."""
     square = np.ones((1536, 1536), dtype=np.float32)
-    return 2 * len(square) ** 3 / best_seconds(lambda: square @ square, repeats=10)
+    return 2 * len(square) ** 3 / best_cpu_seconds(lambda: square @ square, repeats=10)
 
 
 def count_products(classifier, new):

@@ -28,12 +28,12 @@ def refit_pairs(X, y, pairs, base, solver, tol):
         # Stacking is not timed: a careful loop would overwrite the last row of one array.
         stacked = sparse.vstack([X, row], "csr") if sparse.issparse(X) else np.vstack([X, row])
         labels[-1] = label
-        start = time.perf_counter()
+        start = time.process_time()
         model = LogisticRegression(solver=solver, tol=tol, max_iter=10_000, warm_start=True)
         model.coef_, model.intercept_ = base.coef_.copy(), base.intercept_.copy()
         with warnings.catch_warnings(action="ignore"):
             model.fit(stacked, labels)
-        seconds = time.perf_counter() - start
+        seconds = time.process_time() - start
         yield model.predict_proba(row)[0, label], seconds
 
 
@@ -58,7 +58,7 @@ def fastest_refit(X, y, pairs, base, exact):
                 break
     # Quick loops get the best of several runs, as pnml does.
     seconds, (solver, tol), worst = best
-    for _ in range(int(3 / (seconds * len(pairs)))):
+    for _ in range(int(1 / (seconds * len(pairs)))):
         again = [taken for _, taken in refit_pairs(X, y, pairs, base, solver, tol)]
         seconds = min(seconds, np.mean(again))
     return seconds, f"{solver} {tol:.0e}", worst

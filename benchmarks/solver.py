@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import refit_loop, workloads
 from benchmarks.products import count_products, matrix_multiply_rate
-from benchmarks.timing import best_seconds, peak_megabytes
+from benchmarks.timing import best_cpu_seconds, peak_megabytes
 from pnml import PNMLClassifier
 from pnml.models import Logistic
 
@@ -28,11 +28,12 @@ def measure(name, rate):
     X, y, new, n_timed = workloads.ALL[name]()
     n_classes, n_new = y.max() + 1, new.shape[0]
     classifier = PNMLClassifier(Logistic(C=1.0))
-    genie = classifier.fit(X, y).assess(new).genie
-    per_row = best_seconds(lambda: classifier.assess(new), repeats=200) / n_new
-    flops, passes = count_products(classifier, new)
-    fit = best_seconds(lambda: classifier.fit(X, y))
+    classifier.fit(X[:99, :2], y[:99] % 2).assess(new[:2, :2])  # loads the compiler
     megabytes = peak_megabytes(lambda: classifier.fit(X, y).assess(new))
+    genie = classifier.assess(new).genie
+    per_row = best_cpu_seconds(lambda: classifier.assess(new), repeats=200) / n_new
+    flops, passes = count_products(classifier, new)
+    fit = best_cpu_seconds(lambda: classifier.fit(X, y))
 
     sample = sampled_pairs(n_timed, n_classes)
     pairs = [(new[row : row + 1], label) for row, label in sample]
@@ -51,7 +52,7 @@ def measure(name, rate):
         f"{flops / n_new / per_row / rate:.0%}",
         f"{error:.0e} / {their_error:.0e}",
         f"{megabytes:,.0f}",
-        f"{fit / best_seconds(lambda: peer.fit(X, y)):.2f} ({peer.solver})",
+        f"{fit / best_cpu_seconds(lambda: peer.fit(X, y)):.2f} ({peer.solver})",
     )
     print("|", " | ".join(cells), "|", flush=True)
     return speed_up

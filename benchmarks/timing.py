@@ -4,14 +4,19 @@ import time
 import tracemalloc
 
 
-def best_seconds(work, *, repeats=5, budget=3.0):
+def best_seconds(work, *, repeats=5, budget=3.0, clock=time.perf_counter):
     """The fastest of several runs of `work`, stopping early once `budget` seconds are spent."""
     times = []
     while len(times) < repeats and sum(times) < budget:
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
+
+
+def best_cpu_seconds(work, *, repeats=5):
+    """`best_seconds` for work on one thread, by a clock that other processes do not advance."""
+    return best_seconds(work, repeats=repeats, budget=1.0, clock=time.process_time)
 
 
 def peak_megabytes(work):
