@@ -50,7 +50,7 @@ def test_the_likelihood_is_gaussian_and_its_gradient_is_right():
     features, groups = columns.of(read(X)), np.arange(30) // 3
     targets, shares = np.c_[y, y[::-1]], rng.uniform(0.2, 1, 30)
     block = LabelledBlock(features, targets, shares, groups[:, None] == groups, [])
-    hyperparameters = Hyperparameters(columns, features, (), has_groups=True, least_noise=0.01)
+    hyperparameters = Hyperparameters(columns, features, (), group_scale=1.0, least_noise=0.01)
     at = rng.normal(scale=0.5, size=hyperparameters.size)
 
     def loss(coordinates):

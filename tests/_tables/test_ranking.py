@@ -57,3 +57,12 @@ def test_a_flipped_label_is_the_first_suspect():
     suspects = TableClassifier().fit(TRAIN, flipped).suspect_labels()
     assert suspects.index[0] == TRAIN.index[0]
     assert suspects.iloc[0][["label", "prediction"]].tolist() == ["well", "ill"]
+
+
+def test_the_ranked_rows_are_predicted_as_the_threshold_asks():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 2))
+    model = TableClassifier(threshold=0.1).fit(X[:60], X[:60, 0] + rng.logistic(size=60) > 0)
+    ranked = model.rank_for_labelling(X[60:]).sort_index()
+    assert ranked["prediction"].tolist() == model.predict(X[60:]).tolist()
+    assert ranked["prediction"].mean() > 0.8

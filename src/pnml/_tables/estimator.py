@@ -167,7 +167,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             The most valuable row first, under its own index. Columns: ``priority`` (about the
             share of the rows' regret that its label removes), ``prediction`` and ``regret``.
         """
-        return ranked_for_labelling(self._fitted(), self._matched(X), self.n_jobs)
+        return ranked_for_labelling(self._fitted(), self._matched(X), self._request())
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. `base` and `encoder` act at once on a loaded model, to give them back."""

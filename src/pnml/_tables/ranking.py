@@ -1,22 +1,22 @@
 """Which unlabelled rows would teach the model most about all the others."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._tables.blocks import map_blocks
-from pnml._tables.record import FittedTable
+from pnml._tables.record import FittedTable, Request
 
 _MOST_STEPS = 200
 # A sample of this many training rows stands for a larger table.
 _MOST_TRAINING_ROWS = 20_000
 
 
-def ranked_for_labelling(
-    table: FittedTable, frame: pd.DataFrame, n_jobs: int | None
-) -> pd.DataFrame:
+def ranked_for_labelling(table: FittedTable, frame: pd.DataFrame, request: Request) -> pd.DataFrame:
     """The rows' priority, prediction and regret, the most valuable row first."""
-    training, predictor = table.training, table.predictor
+    training, predictor, n_jobs = table.training, table.predictor, request.n_jobs
     sample = np.random.default_rng(0).permutation(len(training.counts))[:_MOST_TRAINING_ROWS]
     weights = training.counts[sample] * training.counts.sum() / training.counts[sample].sum()
     known, new = training.frame.iloc[sample], table.answers(frame, None, n_jobs)
@@ -28,6 +28,8 @@ def ranked_for_labelling(
     order, priority = labelling_order(
         table.training_features(sample), pool, doubt, predictor.penalty
     )
+    if decision := table.decision(request):
+        new = replace(new, _predicted=decision.predicted(new.proba))
     columns = {"prediction": new.prediction[order], "regret": new.regret[order]}
     return pd.DataFrame({"priority": priority, **columns}, index=frame.index[order])
 

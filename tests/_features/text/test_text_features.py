@@ -67,7 +67,7 @@ def test_the_gradient_along_the_text_amplitudes_is_right():
     columns, texts = ColumnFeatures.fit(cells), (TextFeatures.fit(cells, 0),)
     features, targets = columns.of(cells), rng.normal(size=(20, 1))
     block = LabelledBlock(features, targets, np.ones(20), None, _text_grams(texts, cells))
-    hyperparameters = Hyperparameters(columns, features, texts, False, 0.01)
+    hyperparameters = Hyperparameters(columns, features, texts, 0.0, 0.01)
     at = rng.normal(size=hyperparameters.size)
 
     def loss(coordinates):

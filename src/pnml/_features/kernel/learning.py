@@ -43,7 +43,10 @@ def learn_kernel(
     n_rows = len(targets)
     counts = np.ones(n_rows, dtype=np.intp) if counts is None else counts
     groups = np.arange(n_rows) if groups is None else groups
-    has_groups = bool(np.bincount(groups).max() > 1 or counts.min() < counts.max())
+    # Only rows that repeat a group tell its effect from noise. Where under half of them do, the
+    # prior expects less of an effect, or one stray copy would cast doubt on every new row.
+    repeating = 1 - len(np.unique(groups)) * counts.min() / counts.sum()
+    group_scale = float(min(2 * repeating, 1.0) ** 2)
     typical_count = float(1 / np.mean(1 / counts))
 
     targets = targets.reshape(n_rows, -1)
@@ -53,7 +56,7 @@ def learn_kernel(
         texts = tuple(text.with_scores(cells, targets, groups) for text in texts)
     chosen = sample_in_groups(groups, _BLOCK_ROWS * _MOST_BLOCKS)
     features = columns.of(cells.take(chosen))
-    hyperparameters = Hyperparameters(columns, features, texts, has_groups, least_noise)
+    hyperparameters = Hyperparameters(columns, features, texts, group_scale, least_noise)
     coordinates: FloatArray = np.zeros(hyperparameters.size)
     if trust > 0:
         n_blocks = max(1, round(len(chosen) / _BLOCK_ROWS + 0.25))
@@ -63,7 +66,7 @@ def learn_kernel(
                 features=block_features,
                 targets=targets[rows],
                 noise_shares=typical_count / counts[rows],
-                same_group=groups[rows, None] == groups[rows] if has_groups else None,
+                same_group=groups[rows, None] == groups[rows] if group_scale else None,
                 text_grams=_text_grams(texts, cells.take(rows)),
             )
             for rows, block_features in zip(*parts, strict=True)

@@ -34,10 +34,10 @@ class Hyperparameters:
         columns: ColumnFeatures,
         features: FloatArray,
         texts: tuple[TextFeatures, ...],
-        has_groups: bool,
+        group_scale: float,
         least_noise: float,
     ) -> None:
-        self._columns, self._sources, self._has_groups = columns, columns.sources, has_groups
+        self._columns, self._sources, self._group_scale = columns, columns.sources, group_scale
         self._feature_variances = np.einsum("ij,ij->j", features, features) / len(features)
         self._texts, self._least_noise = texts, least_noise
         self._text_sources = np.array([text.place for text in texts for _ in text.widths], np.intp)
@@ -62,7 +62,7 @@ class Hyperparameters:
             weights=values[:3] @ self._parts * relevances,
             joint_weights=(values[3:5] @ self._parts[1:] * relevances)[self._joint],
             joint_variance=float(joint),
-            group_variance=float(group * self._has_groups),
+            group_variance=float(group * self._group_scale),
             noise=float(noise + self._least_noise),
             text_weights=values[self._relevances.stop :],
         )

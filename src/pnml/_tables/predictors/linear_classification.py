@@ -19,6 +19,7 @@ from pnml._tables.joining import joined
 from pnml._tables.predictors.linear_folds import (
     are_independent,
     by_folds,
+    counted_in_groups,
     fold_features,
     has_plain_rows,
 )
@@ -70,7 +71,7 @@ class LinearClassifier:
         if self.train_weight != 1:
             tuned = _quietly(_at(model, self.train_weight), features)
         sets = None if coverage is None else self._sets(model, features, tuned, coverage)
-        return TableAssessment._of(at_one, tuned, sets)
+        return counted_in_groups(TableAssessment._of(at_one, tuned, sets), self.training)
 
     def assess_left_out(
         self, strangeness: FloatArray, coverage: Coverage | None
@@ -88,7 +89,7 @@ class LinearClassifier:
 
         found = None if coverage is None else by_folds(training, sets)
         whole = TableAssessment._of(by_folds(training, regret), tuned, found)
-        return joined([whole], training.positions)
+        return counted_in_groups(joined([whole], training.positions), training)
 
     def state(self) -> dict[str, Any]:
         return {"C": self.model.model.C, "train_weight": self.train_weight, "loss": self.loss}

@@ -1,6 +1,7 @@
 """How the linear models hold rows out. They fit the user's table in its own order, copies too."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from pnml._core.arrays import FloatArray, IntArray, LabelArray
 from pnml._features.linear import LinearFeatures
 from pnml._tables.joining import joined
 from pnml._tables.rows import TrainingRows
+from pnml._validation.calibration import effective_groups
 from pnml._validation.holdout import Split
 
 _FOLDS, _FOLD_ROWS, _LARGE_TABLE = 10, 2000, 800
@@ -22,6 +24,15 @@ def are_independent(training: TrainingRows) -> bool:
 def has_plain_rows(training: TrainingRows) -> bool:
     """Whether any one row can be left out on its own."""
     return are_independent(training) and len(training.order) == len(training.counts)
+
+
+def counted_in_groups(found: Any, training: TrainingRows) -> Any:
+    """The assessment with evidence in which a group, or a row with its copies, counts as one row.
+
+    A linear model takes them all for independent, and cannot tell how much less they say.
+    """
+    n_groups = effective_groups(training.counts, training.holdout.groups)
+    return replace(found, evidence=found.evidence * (n_groups / len(training.order)))
 
 
 def folds(training: TrainingRows) -> Iterator[Split]:

@@ -19,6 +19,7 @@ from pnml._tables.joining import joined
 from pnml._tables.predictors.linear_folds import (
     are_independent,
     by_folds,
+    counted_in_groups,
     fold_features,
     has_plain_rows,
 )
@@ -69,7 +70,8 @@ class LinearRegressor:
         features = self.encoding.of(rows.cells)
         tuned = self._tuned(self.model).assess(features)
         ends = None if coverage is None else self._intervals(self.model, features, tuned, coverage)
-        return self._bounded(with_intervals(tuned, self.model.assess(features).regret, ends))
+        found = self._bounded(with_intervals(tuned, self.model.assess(features).regret, ends))
+        return counted_in_groups(found, self.training)
 
     def assess_left_out(
         self, strangeness: FloatArray, coverage: Coverage | None
@@ -87,7 +89,7 @@ class LinearRegressor:
 
         ends = None if coverage is None else by_folds(training, intervals)
         found = self._bounded(with_intervals(tuned, by_folds(training, regret), ends))
-        return joined([found], training.positions)
+        return counted_in_groups(joined([found], training.positions), training)
 
     def state(self) -> dict[str, Any]:
         return {

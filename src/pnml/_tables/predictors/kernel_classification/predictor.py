@@ -129,7 +129,9 @@ class KernelClassifier:
         )
         assert found.evidence is not None
         # A very sure row counts many rows that each say little, but no more than there are.
-        return replace(found, evidence=found.evidence.clip(max=self.model.training.counts.sum()))
+        # Copying a whole table adds none. Uneven copies are discounted by their groups' effects.
+        counts = self.model.training.counts
+        return replace(found, evidence=found.evidence.clip(max=counts.sum()) / counts.min())
 
     def _with_sets(
         self, found: TableAssessment, strangeness: FloatArray, coverage: Coverage | None
