@@ -44,7 +44,7 @@ class Conventions:
                 self._shown[column.name].add(".")
             elif column.kind in CONVENTIONS and cells.stored_kind != column.kind:
                 fits = np.isfinite(cells.readings(column.kind))
-                only = (fits & ~fits[:, ::-1]).any(axis=0)
+                only = np.asarray((fits & ~fits[:, ::-1]).any(axis=0))
                 self._shown[column.name].update(compress(CONVENTIONS[column.kind], only))
             else:
                 continue
