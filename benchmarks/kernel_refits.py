@@ -6,6 +6,7 @@ python -m benchmarks.kernel_refits [loop] [classes] [table]
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -62,14 +63,8 @@ def loop(cases=LOOP_CASES):
             genie[range(LOOP_PAIRS), labels],
         )
         peer = fastest_refit(features, y, pairs, base, ours)[0]
-        line = {"loop, ms a refit": 1000 * peer}
-        for weight in 1.0, fitted.predictor.train_weight:
-
-            def refit(posterior=posterior, given=(cross, variance), weight=weight):
-                posterior.refit(*given, train_weights=[weight])
-
-            name = "speed-up at lambda 1" if weight == 1 else "at the tuned lambda"
-            line[name] = peer * genie.size / best_seconds(refit, budget=0.5)
+        seconds = best_seconds(partial(posterior.refit, cross, variance), budget=0.5) / genie.size
+        line = {"loop, ms a refit": 1000 * peer, "speed-up": peer / seconds}
         lines[f"{n_train:,}", n_classes] = line
     print_table(pd.DataFrame(lines).T.rename_axis(["training rows", "classes"]), 0)
 
