@@ -105,7 +105,7 @@ def test_an_easy_table_does_not_saturate_regret():
 
 
 def test_evidence_counts_the_rows_of_a_category():
-    sizes, ill = {"small": 10, "middling": 40, "large": 160}, [0.2, 0.8, 0.3]
+    sizes, ill = {"small": 20, "middling": 40, "large": 160}, [0.2, 0.8, 0.3]
     table = pd.DataFrame({"ward": np.repeat(list(sizes), list(sizes.values()))})
     y = np.concatenate([np.arange(n) < n * p for n, p in zip(sizes.values(), ill, strict=True)])
     found = TableClassifier().fit(table, y).assess(pd.DataFrame({"ward": list(sizes)}))

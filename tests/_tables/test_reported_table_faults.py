@@ -29,7 +29,7 @@ def test_quasi_separation_gives_laplaces_rule_and_is_named():
     assert_allclose(found.proba[:, 1], [4 / 5, 3 / 8], atol=7e-4)
     assert_allclose(found.regret, np.log([5 / 4, 8 / 7]), atol=7e-4)
     findings = check_table(TableClassifier(), table, y).findings
-    assert any(f.message.startswith("Quasi-separation by 'marker'") for f in findings)
+    assert any(f.topic == "telling columns" and "'marker'" in f.message for f in findings)
 
 
 def test_a_class_of_two_rows_keeps_its_probability():
@@ -73,7 +73,7 @@ def test_saturated_regret_is_no_finding():
         with pytest.warns(SaturationWarning, match="smaller C"):
             method(table[60:65])
     findings = check_table(model, table[:20], y[:20]).findings
-    assert any(f.message.startswith("Regret is saturated") for f in findings)
+    assert any((f.level, f.topic) == ("warning", "regret") for f in findings)
     assert np.median(fitted(table[:60], y[:60]).assess(table[60:80]).regret) < 0.5 * np.log(2)
 
 
@@ -89,4 +89,4 @@ def test_overall_coverage_does_not_hide_the_rare_class():
     events = check.coverage.loc["1_yes"]
     assert events["coverage"] < 0.5
     assert events["per_class_coverage"] > 0.88
-    assert any("of '1_yes'. Ask for per-class sets" in f.message for f in check.findings)
+    assert any("'1_yes'" in f.message and "--per-class" in f.message for f in check.findings)
