@@ -5,14 +5,14 @@ import numpy as np
 from pnml._core.arrays import FloatArray, IntArray
 
 
-def effective_groups(counts: FloatArray, groups: IntArray) -> float:
+def effective_groups(counts: FloatArray | IntArray, groups: IntArray) -> float:
     """How many groups of equal size these rows are worth (Kish's effective sample size)."""
     sizes = np.bincount(groups, counts)
     return float(sizes.sum() ** 2 / (sizes @ sizes)) if len(groups) else 0.0
 
 
 def conformal_quantile(
-    scores: FloatArray, counts: FloatArray, groups: IntArray, confidence_level: float
+    scores: FloatArray, counts: FloatArray | IntArray, groups: IntArray, confidence_level: float
 ) -> float:
     """The conformal quantile of left-out scores, in which a row counts `counts` times.
 

@@ -89,7 +89,8 @@ class LinearClassifier:
 
         found = None if coverage is None else by_folds(training, sets)
         whole = TableAssessment._of(by_folds(training, regret), tuned, found)
-        return counted_in_groups(joined([whole], training.positions), training)
+        whole = joined([whole], training.positions)
+        return counted_in_groups(whole, training)
 
     def state(self) -> dict[str, Any]:
         return {"C": self.model.model.C, "train_weight": self.train_weight, "loss": self.loss}

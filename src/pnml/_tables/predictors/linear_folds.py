@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray, LabelArray
 from pnml._features.linear import LinearFeatures
+from pnml._tables.assessment import TableAssessment
 from pnml._tables.joining import joined
+from pnml._tables.regression_assessment import TableRegressionAssessment
 from pnml._tables.rows import TrainingRows
 from pnml._validation.calibration import effective_groups
 from pnml._validation.holdout import Split
 
 _FOLDS, _FOLD_ROWS, _LARGE_TABLE = 10, 2000, 800
+
+_Found = TypeVar("_Found", TableAssessment, TableRegressionAssessment)
 
 
 def are_independent(training: TrainingRows) -> bool:
@@ -26,11 +30,12 @@ def has_plain_rows(training: TrainingRows) -> bool:
     return are_independent(training) and len(training.order) == len(training.counts)
 
 
-def counted_in_groups(found: Any, training: TrainingRows) -> Any:
+def counted_in_groups(found: _Found, training: TrainingRows) -> _Found:
     """The assessment with evidence in which a group, or a row with its copies, counts as one row.
 
     A linear model takes them all for independent, and cannot tell how much less they say.
     """
+    assert found.evidence is not None
     n_groups = effective_groups(training.counts, training.holdout.groups)
     return replace(found, evidence=found.evidence * (n_groups / len(training.order)))
 

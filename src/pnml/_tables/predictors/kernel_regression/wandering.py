@@ -71,7 +71,7 @@ def _between_periods(errors: FloatArray, periods: IntArray, waits: FloatArray) -
     """The rate that explains how far the periods' mean errors exceed chance."""
     sizes = np.bincount(periods)
     means, n_periods = np.bincount(periods, errors) / np.maximum(sizes, 1), np.count_nonzero(sizes)
-    within = np.sum((errors - means[periods]) ** 2) / max(len(errors) - n_periods, 1)
+    within = np.sum((errors - means[periods]) ** 2) / max(len(errors) - int(n_periods), 1)
     return max(float((sizes @ means**2 - n_periods * within) / waits.sum()), 0.0)
 
 
