@@ -89,8 +89,8 @@ class LinearClassifier:
 
         found = None if coverage is None else by_folds(training, sets)
         whole = TableAssessment._of(by_folds(training, regret), tuned, found)
-        whole = joined([whole], training.positions)
-        return counted_in_groups(whole, training)
+        distinct: TableAssessment = joined([whole], training.positions)
+        return counted_in_groups(distinct, training)
 
     def state(self) -> dict[str, Any]:
         return {"C": self.model.model.C, "train_weight": self.train_weight, "loss": self.loss}

@@ -89,8 +89,8 @@ class LinearRegressor:
 
         ends = None if coverage is None else by_folds(training, intervals)
         found = self._bounded(with_intervals(tuned, by_folds(training, regret), ends))
-        found = joined([found], training.positions)
-        return counted_in_groups(found, training)
+        distinct: TableRegressionAssessment = joined([found], training.positions)
+        return counted_in_groups(distinct, training)
 
     def state(self) -> dict[str, Any]:
         return {
