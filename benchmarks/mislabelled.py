@@ -1,10 +1,13 @@
 """How well `suspect_labels` finds flipped labels in real tables, beside cleanlab.
 
+python -m benchmarks.mislabelled [FILE.csv for each table's figures]
+
 A tenth of the labels move to another class, drawn evenly. Every method gets the same encoded
 columns and a logistic regression with C = 1. cleanlab scores five-fold out-of-sample probabilities,
 as its tutorials do.
 """
 
+import sys
 import warnings
 
 import numpy as np
@@ -16,6 +19,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets
+from benchmarks.markdown import print_table
 from pnml import PNMLClassifier
 
 MOST_ROWS, SEEDS, FLIPPED_SHARE = 500, range(5), 0.1
@@ -60,11 +64,10 @@ def main():
             [trial for name in datasets.names("classification") for trial in trials(name)]
         )
     means = found.pivot_table(["AUROC", "AP"], ["table", "rows"], "method", sort=False)
-    headings = [f"{measure}, {method}" for measure, method in means.columns]
-    print(f"| table | rows | {' | '.join(headings)} |")
-    print("|---|" + "---:|" * (1 + len(headings)))
-    for (name, n_rows), values in [*means.iterrows(), (("**mean**", ""), means.mean())]:
-        print(f"| {name} | {n_rows} | {' | '.join(f'{value:.3f}' for value in values)} |")
+    means.columns = [f"{measure}, {method}" for measure, method in means.columns]
+    print_table(means.mean().to_frame("mean of the tables").rename_axis("measure"), 3)
+    if len(sys.argv) > 1:
+        means.to_csv(sys.argv[1], float_format="%.3f")
 
 
 if __name__ == "__main__":

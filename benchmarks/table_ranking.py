@@ -1,6 +1,6 @@
 """What to label next: `rank_for_labelling` against random and least-confident choice.
 
-python -m benchmarks.table_ranking [--splits 3] [--jobs 2]
+python -m benchmarks.table_ranking [--splits 3] [--jobs 2] [--save FILE.csv]
 """
 
 import argparse
@@ -11,7 +11,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks.datasets import FRESH_TABLES, TABLES, load, names, split
-from benchmarks.markdown import markdown
+from benchmarks.markdown import print_table
 from benchmarks.table_quality.cases import GROUPS, log_loss
 from pnml import TableClassifier
 
@@ -42,6 +42,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--save", help="write each table's figures to this CSV file")
     options = parser.parse_args()
     large = [n for n in names("classification", TABLES | FRESH_TABLES) if len(load(n)[1]) >= 150]
     rows = Parallel(n_jobs=options.jobs)(
@@ -52,8 +53,9 @@ def main():
         f"mean of {group} tables": by_table[by_table.index.isin(list(tables))].mean()
         for group, tables in GROUPS.items()
     }
-    figures = pd.concat([pd.DataFrame(means).T, by_table]).rename_axis("table")
-    print(markdown(figures.map("{:.3f}".format)))
+    print_table(pd.DataFrame(means).rename_axis("measure"), 3)
+    if options.save:
+        by_table.to_csv(options.save, float_format="%.3f")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pnml import TableClassifier, TableRegressor
 
 NEW_ROWS = 1000
 # Rows, columns and classes. No classes means a numeric target.
-SHAPES = [(1000, 30, 2), (1000, 30, 3), (1000, 30, 10), (1000, 30, 0), (120, 30, 2), (5000, 30, 2)]
+SHAPES = [(120, 30, 2), (800, 30, 2), (800, 30, 4), (800, 30, 0), (300, 30, 30), (5000, 30, 2)]
 
 
 def raw_table(n_rows, n_columns, n_classes):
@@ -31,8 +31,8 @@ def raw_table(n_rows, n_columns, n_classes):
 def timings(n_rows, n_columns, n_classes):
     table, y = raw_table(n_rows + NEW_ROWS, n_columns, n_classes)
     model = TableClassifier() if n_classes else TableRegressor()
-    fit = best_seconds(lambda: model.fit(table[:n_rows], y[:n_rows]), repeats=3)
-    assess = best_seconds(lambda: model.assess(table[n_rows:]), repeats=3)
+    fit = best_seconds(lambda: model.fit(table[:n_rows], y[:n_rows]), repeats=2)
+    assess = best_seconds(lambda: model.assess(table[n_rows:]), repeats=2)
     target = f"{n_classes} classes" if n_classes else "numeric"
     keys = {"table": f"{n_rows:,} x {n_columns}", "target": target}
     return keys | {"fit": f"{fit:.2f}", "assess": f"{assess:.2f}"}

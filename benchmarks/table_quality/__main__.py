@@ -18,6 +18,7 @@ import pandas as pd
 from benchmarks.datasets import ALL_TABLES
 from benchmarks.table_quality.cases import SIZES, has_size, make_case
 from benchmarks.table_quality.methods import BOTH, METHODS
+from benchmarks.table_quality.plot import draw
 from benchmarks.table_quality.report import by_table, summary
 
 # Trees are no one's choice for fewer rows.
@@ -37,6 +38,7 @@ def arguments():
     add("--again", action="store_true", help="replace the results that the cache holds")
     add("--seconds", type=float, default=float("inf"), help="start no case after so long")
     add("--save", type=Path, help="write each table's figures to this CSV file")
+    add("--plot", type=Path, help="draw each table's figures in this PNG file")
     return parser.parse_args()
 
 
@@ -76,6 +78,8 @@ def main():
         print(summary(cases, options.label))
         if options.save:
             by_table(cases, options.label).to_csv(options.save, float_format="%.4g")
+        if options.plot:
+            draw(by_table(cases, options.label), options.plot)
 
 
 if __name__ == "__main__":
