@@ -228,7 +228,7 @@ class TableEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         columns = table.layout.columns
         self.n_features_in_ = len(columns)
         self.id_columns_ = [column.name for column in columns if column.kind == "id"]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if table.has_names:
             self.feature_names_in_ = table.frame.columns.to_numpy(dtype=object)
         if table.training.classes is not None:

@@ -123,4 +123,4 @@ def grouped_products(groups: IntArray, vectors: FloatArray, matrices: FloatArray
     slots = np.arange(len(groups)) - starts[places]
     padded = np.zeros((len(used), counts.max(), vectors.shape[1]), vectors.dtype)
     padded[places, slots] = vectors
-    return np.asarray(padded @ matrices)[places, slots]
+    return np.asarray((padded @ matrices)[places, slots])

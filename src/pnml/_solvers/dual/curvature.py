@@ -144,7 +144,7 @@ class Curvature:
             return first.solve(shifts[0])[None]
         alone = np.array([process.solve(row) for process, row in zip(others, shifts, strict=True)])
         mean = self.joint.times(self.joint.times(alone.sum(axis=0)), transposed=True)
-        return alone - np.array([process.solve(mean) for process in others])
+        return np.asarray(alone - [process.solve(mean) for process in others])
 
     def condition(self, cross: FloatArray, prior: FloatArray) -> Conditioned:
         """`cross` has shape (blocks, g, n), and `prior`, each block's kernel, (blocks, g, g)."""

@@ -109,7 +109,7 @@ class SetGoal(GenieGoal):
 
     def _weight_of(self, chosen: BoolArray, labels: IntArray) -> FloatArray:
         by_label: FloatArray = chosen.astype(self.peers.dtype) @ self.peers
-        return by_label[np.arange(len(labels)), labels if self.sets.per_class else 0]
+        return np.asarray(by_label[np.arange(len(labels)), labels * self.sets.per_class])
 
     def _totals(self, pairs: Pairs) -> FloatArray:
         """The weight of all the rows that a pair is compared with, its own included."""
