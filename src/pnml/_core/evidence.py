@@ -56,7 +56,8 @@ def jeffreys_interval(
     # computed, since one less a number near 1 would lose its digits.
     fewer = hits.min(axis=1, keepdims=True)
     rarer = betaincinv(fewer + 0.5, hits.max(axis=1, keepdims=True) + 0.5, tails)
-    return np.where(hits == fewer, rarer, 1 - rarer[..., ::-1])
+    mirrored: FloatArray = np.where(hits == fewer, rarer, 1 - rarer[..., ::-1])
+    return mirrored
 
 
 def _one_row(genie: FloatArray, excess: FloatArray) -> FloatArray:

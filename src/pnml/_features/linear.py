@@ -135,7 +135,7 @@ class LinearFeatures:
             (len(features), cells.amounts.shape[1] + cells.codes.shape[1], steps.shape[1])
         )
         terms = features[:, :-1, None] * (steps[:-1] - steps[-1])
-        np.add.at(parts, (slice(None), self.encoder.sources), terms)
+        np.add.at(parts.swapaxes(0, 1), self.encoder.sources, terms.swapaxes(0, 1))
         return parts
 
 

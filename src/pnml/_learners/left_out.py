@@ -59,7 +59,8 @@ class LeftOut:
             absent = np.flatnonzero(alone & (weights == 0))  # left out already
             yield from each(self.genie.refit, absent, take(X, absent))
             work = partial(self._refit_groups, X, positions, together)
-            for (group,), refits in each(work, *[np.arange(len(together))] * 2, longest=1):
+            numbers = np.arange(len(together))
+            for (group,), refits in each(work, numbers, numbers, longest=1):
                 yield together[group], refits
 
         return gather_refits(parts(), (len(weights), len(self.training.classes)))

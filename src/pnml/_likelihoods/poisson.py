@@ -35,7 +35,8 @@ class TruncatedPoisson(Likelihood):
 
     def nonconformity(self, logits: FloatArray, labels: IntArray) -> FloatArray:
         """The size of the deviance residual. The loss would count a high rate against a row."""
-        return np.sqrt(2 * np.abs(kl_div(labels, self._cumulants(logits[:, 0])[1])))
+        sizes: FloatArray = np.sqrt(2 * np.abs(kl_div(labels, self._cumulants(logits[:, 0])[1])))
+        return sizes
 
     def _cumulants(self, z: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         """A(z), the mean and the variance. With r the rate and t the probability of M,

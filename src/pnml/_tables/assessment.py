@@ -41,9 +41,8 @@ class TableAssessment(Assessment):
     @classmethod
     def _of(cls, for_regret: Assessment, tuned: Assessment, sets: BoolArray | None) -> Self:
         converged = for_regret.converged & tuned.converged
-        return cls(
-            **vars(for_regret) | {"log_proba": tuned.log_proba, "converged": converged}, sets=sets
-        )
+        changed: dict[str, Any] = {"log_proba": tuned.log_proba, "converged": converged}
+        return cls(**vars(for_regret) | changed, sets=sets)
 
     def to_frame(self) -> pd.DataFrame:
         """Return the answers as columns.

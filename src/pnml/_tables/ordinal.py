@@ -85,7 +85,7 @@ def _are_mere_names(training: TrainingRows) -> bool:
         squares[low, high].clip(0) < np.maximum(least[low, middle], least[middle, high])
     )
     in_favour = np.sum(least[low, high] > np.maximum(squares[low, middle], squares[middle, high]))
-    return bool(against > max(in_favour, _OUT_OF_ORDER * len(threes)))
+    return bool(against > max(int(in_favour), _OUT_OF_ORDER * len(threes)))
 
 
 def _distances_between_classes(training: TrainingRows) -> tuple[FloatArray, FloatArray]:

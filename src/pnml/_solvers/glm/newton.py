@@ -133,7 +133,8 @@ def _factor(objective: Objective, rows: RowHessians) -> FloatArray:
     for start in range(0, len(objective.labels), 256):
         block = slice(start, start + 256)
         root = rows.roots(block)[..., None] * objective.features[block, None, None, :]
-        factor = np.linalg.qr(np.vstack([root.reshape(-1, len(hessian)), factor]), mode="r")
+        stacked: FloatArray = np.vstack([root.reshape(-1, len(hessian)), factor])
+        factor = np.asarray(np.linalg.qr(stacked, mode="r"))
     return factor
 
 

@@ -151,7 +151,8 @@ class Solver:
         fit = self.fit
         total = train_weight * (train_weight * fit.objective.weights.sum() + 1)
         resistance = 10 * fit.likelihood.n_labels * fit.basis.spectral_norm * np.sqrt(total)
-        return np.logical_not(_lengths(features) * self.tol < resistance)
+        is_far: BoolArray = np.logical_not(_lengths(features) * self.tol < resistance)
+        return is_far
 
     def _unrestrained(self, features: Rows, logits: FloatArray, free: BoolArray) -> Refits:
         """A table in which each label of the `free` rows has its highest possible probability."""

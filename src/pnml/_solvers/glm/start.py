@@ -37,7 +37,10 @@ class RowModels:
         covariances = np.ascontiguousarray(self.covariances.T)  # short last axes reduce slowly
         variances = np.einsum("kkr->kr", covariances)
         of_differences = variances[:, None] + variances - 2 * covariances
-        return np.sqrt(np.abs(np.maximum(of_differences.max((0, 1)), variances.max(0))))
+        errors: FloatArray = np.sqrt(
+            np.abs(np.maximum(of_differences.max((0, 1)), variances.max(0)))
+        )
+        return errors
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

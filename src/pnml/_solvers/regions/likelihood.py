@@ -111,7 +111,8 @@ def _rises(fit: Fit, moves: FloatArray) -> FloatArray:
     """How far each move raises G above its minimum."""
     objective, moved = fit.objective, fit.parameters + moves.reshape(-1, *fit.parameters.shape)
     values = [objective.value(parameters, objective.logits(parameters)) for parameters in moved]
-    return np.array(values) - objective.value(fit.parameters, fit.logits)
+    rises: FloatArray = np.array(values) - objective.value(fit.parameters, fit.logits)
+    return rises
 
 
 def _log_weight(log_pull: FloatArray, odds: FloatArray, tol: float) -> FloatArray:

@@ -64,7 +64,7 @@ class Gaussian:
         rows = (features - self.centre) / self.spread
         gaps = np.isnan(rows)
         rows[gaps] = 0
-        rows = self._filled(rows, gaps)
+        rows[:] = self._filled(rows, gaps)
         residuals = self._precision(rows)
         residuals[gaps] = 0
         distance = np.sqrt(np.abs(np.einsum("ij,ij->i", residuals, rows)))

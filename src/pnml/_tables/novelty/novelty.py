@@ -111,7 +111,8 @@ class Novelty:
     def strangeness(self, scores: FloatArray) -> FloatArray:
         """The size of the feature that a row has to itself. See `NewRows`."""
         beyond: FloatArray = np.maximum(scores - self.ordinary, 0)
-        return np.square(beyond / (self.clearly_not - self.ordinary))
+        sizes: FloatArray = np.square(beyond / (self.clearly_not - self.ordinary))
+        return sizes
 
     def reasons(self, frame: pd.DataFrame) -> LabelArray:
         """For each row, text about the cells that set it furthest from the training rows."""

@@ -79,7 +79,9 @@ class Seen:
         amounts = cells.amounts
         ends = np.array([np.fmin.reduce(amounts), np.fmax.reduce(amounts)])
         at_ends = np.array([counts @ (amounts == end) for end in ends])
-        levels = [np.bincount(codes, counts).astype(np.intp) for codes in cells.codes.T]
+        levels: list[IntArray] = [
+            np.bincount(codes, counts).astype(np.intp) for codes in cells.codes.T
+        ]
         return cls(int(counts.sum()), ends, at_ends, counts @ np.isnan(amounts), levels)
 
     def reasons(

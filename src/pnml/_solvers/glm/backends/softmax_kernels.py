@@ -244,5 +244,5 @@ def binary_remainders(
             far_e += weight * turn * turn * (one - near)
             near_e += curvature * abs(turn) * error * near
         found[0, pair], found[3, pair] = along, longest
-        found[1, pair] = min(math.sqrt(all_r), near_r + math.sqrt(far_r))
-        found[2, pair] = min(math.sqrt(all_e), near_e + math.sqrt(far_e))
+        found[1, pair] = min(math.sqrt(all_r), float(near_r + math.sqrt(far_r)))
+        found[2, pair] = min(math.sqrt(all_e), float(near_e + math.sqrt(far_e)))

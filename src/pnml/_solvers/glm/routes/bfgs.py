@@ -66,7 +66,7 @@ class Bfgs:
             # The genie's slope in H-norm, as in `stopping`.
             squared = np.minimum(genie * start.squared_duals[pairs] / weights, 1 - genie)
             errors = 2 * self.noise * np.sqrt(squared * genie / weights)
-            suited = ~(errors > targets.allowed(pairs)) & (2 * self.noise <= distance)
+            suited: BoolArray = ~(errors > targets.allowed(pairs)) & (2 * self.noise <= distance)
             if self.dtype is np.float32:  # the move of a far row is a sum of large terms
                 terms = scale * np.abs(start.duals[pairs]).max(axis=1)
                 rounding = _SINGLE_ROUNDING * np.maximum(terms, 1.0)
@@ -118,9 +118,8 @@ class Bfgs:
         self, work: Work, pairs: IntArray, influence: FloatArray
     ) -> tuple[Iterates, RowProblems, Progress]:
         start, targets, n_pairs = work.start, work.targets, len(pairs)
-        rows, labels, weights, logits, duals, losses, solved = (
-            part[pairs] for part in start.refits[1:]
-        )
+        parts: list[Any] = [part[pairs] for part in start.refits[1:]]
+        rows, labels, weights, logits, duals, losses, solved = parts
         moves = by_rows(influence, rows, start.duals[pairs])
         state = Iterates(
             rows=rows,

@@ -12,7 +12,7 @@ Vectors of parameters may be in single precision. All else is float64.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,19 +57,22 @@ class History(NamedTuple):
 
     @classmethod
     def empty(cls, size: int, state: Iterates) -> "History":
-        vectors = (np.empty((size, state.moves.shape[1]), state.moves.dtype) for _ in range(2))
+        steps, images = (
+            np.empty((size, state.moves.shape[1]), state.moves.dtype) for _ in range(2)
+        )
         factors = np.empty((size, 2 + 2 * state.logits.shape[1]))
-        return cls(*vectors, factors, np.empty(size, np.intp))
+        return cls(steps, images, factors, np.empty(size, np.intp))
 
     def doubled(self) -> "History":
-        return History(*(np.concatenate([old, np.empty_like(old)]) for old in self))
+        tables: list[Any] = [np.concatenate([old, np.empty_like(old)]) for old in self]
+        return History(*tables)
 
 
 # These take a table and a line of it. A view of the line would cost more than a short product.
 
 
 @kernel_part
-def _dot(left: FloatArray, i: int, right: FloatArray, j: int, first: int) -> float:
+def _dot(left: FloatArray, i: int, right: FloatArray, j: int, first: Any) -> float:
     """The product of a line of `left` with a line of `right`, from its entry `first` on."""
     total = left.dtype.type(0)
     for d in range(left.shape[1]):

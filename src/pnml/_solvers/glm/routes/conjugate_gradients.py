@@ -77,7 +77,7 @@ class ConjugateGradients:
 
         times_table(hessian.matrix, self._directions, shifts)
         shifts -= (hessian.curvatures @ shifts) * real.type(hessian.intercept_variance)
-        weighted = empty_table(*shifts.shape, real)
+        weighted = empty_table(len(shifts), shifts.shape[1], real)
         np.multiply(shifts, hessian.curvatures[:, None], out=weighted)
         times_table(hessian.transposed, weighted, self._images)
         lengths = sizes / (sums[0] + np.einsum("nl,nl->l", shifts, weighted, dtype=float) + 1e-100)
