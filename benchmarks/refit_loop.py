@@ -11,14 +11,15 @@ TOLERANCES = 10.0 ** -np.arange(3, 13)
 
 
 def solvers_for(X, y):
-    """newton-cholesky holds a dense Hessian, which rules it out on wide data."""
-    return ["lbfgs", "newton-cholesky"] if X.shape[1] * (y.max() + 1) <= 5000 else ["lbfgs"]
+    """newton-cholesky holds a dense Hessian, which is slower than lbfgs, or too large, on wide data."""
+    return ["lbfgs", "newton-cholesky"] if X.shape[1] * (y.max() + 1) <= 1000 else ["lbfgs"]
 
 
 def tight_fit(X, y):
-    solver = "newton-cholesky" if X.shape[1] * (y.max() + 1) <= 500 else "newton-cg"
+    solver = "newton-cholesky" if len(solvers_for(X, y)) == 2 else "newton-cg"
+    tol = 1e-12 if solver == "newton-cholesky" else 1e-10
     with warnings.catch_warnings(action="ignore"):
-        return LogisticRegression(solver=solver, tol=1e-12, max_iter=10_000).fit(X, y)
+        return LogisticRegression(solver=solver, tol=tol, max_iter=10_000).fit(X, y)
 
 
 def refit_pairs(X, y, pairs, base, solver, tol):
@@ -38,7 +39,7 @@ def refit_pairs(X, y, pairs, base, solver, tol):
 
 
 def exact_genie(X, y, pairs, base):
-    return np.array([genie for genie, _ in refit_pairs(X, y, pairs, base, base.solver, 1e-12)])
+    return np.array([genie for genie, _ in refit_pairs(X, y, pairs, base, base.solver, base.tol)])
 
 
 def fastest_refit(X, y, pairs, base, exact):

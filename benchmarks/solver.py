@@ -20,7 +20,7 @@ from pnml.models import Logistic
 
 def sampled_pairs(n_rows, n_classes):
     """(row, label) for every label of the first rows, or for evenly spaced labels of many."""
-    labels = np.unique(np.linspace(0, n_classes - 1, 10 if n_classes <= 10 else 4).astype(int))
+    labels = np.unique(np.linspace(0, n_classes - 1, min(n_classes, 10)).astype(int))
     return [(row, label) for row in range(n_rows) for label in labels]
 
 

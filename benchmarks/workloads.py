@@ -29,7 +29,7 @@ def synthetic(n_train, width, n_classes, n_new, n_timed):
 
 def _digits():
     X, y = datasets.load_digits(return_X_y=True)
-    return _split(X / 16, y, 1200, 4)
+    return _split(X / 16, y, 1200, 2)
 
 
 def _text():
@@ -48,7 +48,7 @@ def _text():
         words[chosen] = rng.choice(n_words, chosen.sum(), p=frequencies / frequencies.sum())
     counts = sparse.csr_matrix((np.ones(len(words)), (documents, words)), (n_documents, n_words))
     y = (topic % 2) ^ (rng.random(n_documents) < 0.05)
-    return _split(TfidfTransformer().fit_transform(counts), y, 10_000, 6)
+    return _split(TfidfTransformer().fit_transform(counts), y, 10_000, 3)
 
 
 def _newsgroups():
@@ -67,7 +67,7 @@ MAIN = {
     "wine": lambda: _split(*datasets.load_wine(return_X_y=True), 100, 30, standardise=True),
     "digits": _digits,
     "medium": lambda: synthetic(10_000, 50, 5, 1000, 6),
-    "classes": lambda: synthetic(5000, 50, 50, 40, 1),
+    "classes": lambda: synthetic(5000, 50, 50, 20, 1),
 }
 SHAPES = {
     "large": lambda: synthetic(100_000, 100, 2, 2000, 4),
