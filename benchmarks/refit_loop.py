@@ -11,7 +11,7 @@ TOLERANCES = 10.0 ** -np.arange(3, 13)
 
 
 def solvers_for(X, y):
-    """newton-cholesky holds a dense Hessian, which is slower than lbfgs, or too large, on wide data."""
+    """newton-cholesky holds a dense Hessian, which on wide data is too slow or too large."""
     return ["lbfgs", "newton-cholesky"] if X.shape[1] * (y.max() + 1) <= 1000 else ["lbfgs"]
 
 
