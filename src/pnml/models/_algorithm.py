@@ -23,7 +23,7 @@ from pnml.models._base import TrainingSet
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class AlgorithmFit:
     """One run of the algorithm."""
 
     estimator: Any
@@ -58,11 +58,13 @@ class Algorithm:
         is_flat = all(isinstance(v, str | Real | None) for v in vars(self._estimator).values())
         self._fresh = copy if is_flat else clone
 
-    def fit(self, data: TrainingSet) -> Fit:
+    def fit(self, data: TrainingSet) -> AlgorithmFit:
         """Fit a fresh clone."""
         if (data.y == data.y[0]).all():
             # Leaving a row out can leave one class, which most estimators refuse.
-            return Fit(DummyClassifier().fit(data.y, data.classes[data.y]), data.classes, True)
+            return AlgorithmFit(
+                DummyClassifier().fit(data.y, data.classes[data.y]), data.classes, True
+            )
         weights = {self._weight_keyword: data.weights.copy()} if (data.weights != 1).any() else {}
         # With routing on, the keyword would be refused, and each step would need its own request.
         config = {"enable_metadata_routing": False} if weights else {}
@@ -73,7 +75,7 @@ class Algorithm:
         with self._convergence_warnings() as stopped_short, config_context(**config):
             fitted = self._fresh(self._estimator).fit(X, data.classes[data.y], **weights)
         self._has_run = True
-        return Fit(fitted, data.classes, not stopped_short)
+        return AlgorithmFit(fitted, data.classes, not stopped_short)
 
     @contextmanager
     def _convergence_warnings(self) -> Iterator[list[Any]]:

@@ -14,7 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from pnml._core.arrays import IntArray, LabelArray, Rows
 from pnml._core.region import RegionRefits
-from pnml.models._algorithm import Fit
+from pnml.models._algorithm import AlgorithmFit
 from pnml.models._base import Genie, Model, TrainingSet
 from pnml.models._wrapped import Wrapped, WrappedGenie
 
@@ -85,7 +85,7 @@ class Submodel(Model):
         if train_weight != 1:
             raise ValueError("A Submodel refits nothing for a new row. Leave train_weight at 1.")
 
-    def _bootstrap(self, training: TrainingSet) -> tuple[Fit, ...]:
+    def _bootstrap(self, training: TrainingSet) -> tuple[AlgorithmFit, ...]:
         check_scalar(self.n_refits, "n_refits", Integral, min_val=1)
         if isinstance(self.estimator, Model):
             raise TypeError(
@@ -103,7 +103,7 @@ class Submodel(Model):
 
 @dataclass(frozen=True, eq=False)
 class SubmodelGenie(Genie):
-    members: tuple[Fit, ...]
+    members: tuple[AlgorithmFit, ...]
 
     def refit(self, X: Rows, train_weight: float) -> RegionRefits:
         largest = reduce(np.maximum, (member.proba(X) for member in self.members))
@@ -112,7 +112,7 @@ class SubmodelGenie(Genie):
             return RegionRefits(np.log(largest), converged, gap=np.zeros_like(largest))
 
 
-def _fitted(estimator: Any, training: TrainingSet) -> Fit:
+def _fitted(estimator: Any, training: TrainingSet) -> AlgorithmFit:
     genie = Wrapped(estimator).make_genie(training)
     assert isinstance(genie, WrappedGenie)
     return genie.plain_fit
@@ -127,7 +127,7 @@ def _resamples(y: IntArray, count: int, random_state: Any) -> Iterator[IntArray]
         yield np.concatenate([rows, np.array(restored, dtype=rows.dtype)])
 
 
-def _given(member: Any, classes: LabelArray) -> Fit:
+def _given(member: Any, classes: LabelArray) -> AlgorithmFit:
     if not hasattr(member, "classes_") or not hasattr(member, "predict_proba"):
         raise ValueError(
             f"Each member of a Submodel's list must be a fitted classifier with predict_proba, "
@@ -139,4 +139,4 @@ def _given(member: Any, classes: LabelArray) -> Fit:
             f"{member!r} predicts the label {unknown[0]!r}, which is not among {known}. "
             "Name every label in PNMLClassifier's `classes`."
         )
-    return Fit(member, classes, converged=True)
+    return AlgorithmFit(member, classes, converged=True)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray, Rows
 from pnml._core.rows import append_row, symmetric_order, take
-from pnml.models._algorithm import Algorithm, Fit, final_step
+from pnml.models._algorithm import Algorithm, AlgorithmFit, final_step
 from pnml.models._base import Genie, Model, Refits, TrainingSet
 from pnml.models._regression import RegressionModel
 
@@ -105,7 +105,7 @@ class WrappedGenie(Genie):
 
     algorithm: Algorithm
     training: TrainingSet
-    plain_fit: Fit
+    plain_fit: AlgorithmFit
 
     def refit(self, X: Rows, train_weight: float) -> Refits:
         if train_weight == np.inf:

@@ -18,7 +18,7 @@ _WORKING_SET = 400  # hypotheses that join a Newton solve at one time
 _TINY = 1e-300
 
 
-class Solution(NamedTuple):
+class OptimalPrior(NamedTuple):
     lower: float
     upper: float
     prior: FloatArray
@@ -86,7 +86,7 @@ def is_tight(lower: float, upper: float, tol: float) -> bool:
     return upper - lower <= tol * lower + 1e-14
 
 
-def maximise(experiment: Experiment, tol: float) -> Solution:
+def maximise(experiment: Experiment, tol: float) -> OptimalPrior:
     """Solve for a working set of hypotheses, and add those that the solution serves worst."""
     n_hypotheses = len(experiment.tests)
     working = np.unique(np.linspace(0, n_hypotheses - 1, _WORKING_SET).astype(np.intp))
@@ -98,7 +98,7 @@ def maximise(experiment: Experiment, tol: float) -> Solution:
         lower, upper = float(prior @ divergences), float(divergences.max())
         worse = np.flatnonzero(divergences > divergences[working].max())
         if is_tight(lower, upper, tol) or not len(worse):
-            return Solution(max(lower, 0.0), max(upper, lower, 0.0), prior)
+            return OptimalPrior(max(lower, 0.0), max(upper, lower, 0.0), prior)
         working = np.union1d(working, worse[np.argsort(-divergences[worse])[: _WORKING_SET // 4]])
 
 

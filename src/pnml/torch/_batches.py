@@ -15,14 +15,14 @@ from pnml.torch._loaders import as_loader, is_reordered, is_torch
 _LABEL_KEYS = ("labels", "label")
 
 
-class Batch(NamedTuple):
+class InputBatch(NamedTuple):
     """`inputs` is one array, or a dict of arrays for keyword arguments."""
 
     inputs: Any
     labels: Any = None
 
 
-class Sample(NamedTuple):
+class InputSample(NamedTuple):
     """Rows drawn uniformly, by position and in random order, and what the whole stream held."""
 
     rows: dict[int, Any]
@@ -30,11 +30,11 @@ class Sample(NamedTuple):
     labels: list[Any]
 
 
-def batches(inputs: Any, size: int) -> Iterator[Batch]:
+def batches(inputs: Any, size: int) -> Iterator[InputBatch]:
     """Slices of rows in memory, or the batches of a loader or iterator as they come."""
     if is_torch(inputs, "Dataset", "DataLoader"):
         inputs = as_loader(inputs, size)
-    stream: Iterator[Batch]
+    stream: Iterator[InputBatch]
     if is_stream(inputs):
         stream = map(_unpacked, inputs)
     else:
@@ -109,7 +109,7 @@ def training_labels(inputs: Any, carried: list[Any], y: Any, n_rows: int) -> Lab
     return labels.copy()
 
 
-def drawn_rows(stream: Iterable[Batch], size: int, random_state: Any) -> Sample:
+def drawn_rows(stream: Iterable[InputBatch], size: int, random_state: Any) -> InputSample:
     """Each row draws a key and the lowest keys are kept, so the batching makes no difference."""
     rng = check_random_state(random_state)
     kept: list[tuple[float, int, Any]] = []
@@ -122,7 +122,7 @@ def drawn_rows(stream: Iterable[Batch], size: int, random_state: Any) -> Sample:
         kept = sorted(kept, key=lambda entry: entry[0])[:size]
         seen += len(keys)
         labels.append(batch.labels)
-    return Sample({position: row for _, position, row in kept}, seen, labels)
+    return InputSample({position: row for _, position, row in kept}, seen, labels)
 
 
 def is_text(inputs: Any) -> bool:
@@ -156,15 +156,15 @@ def _same_grouping(codes: LabelArray, names: LabelArray) -> bool:
     return len(pairs) == len(np.unique(codes)) == len(np.unique(names))
 
 
-def _labelled(inputs: Any) -> Batch:
+def _labelled(inputs: Any) -> InputBatch:
     """The inputs apart from the labels that a dict of them may hold."""
     if not isinstance(inputs, Mapping):
-        return Batch(inputs)
+        return InputBatch(inputs)
     labels = next((inputs[key] for key in _LABEL_KEYS if key in inputs), None)
-    return Batch({key: inputs[key] for key in inputs if key not in _LABEL_KEYS}, labels)
+    return InputBatch({key: inputs[key] for key in inputs if key not in _LABEL_KEYS}, labels)
 
 
-def _unpacked(batch: Any) -> Batch:
+def _unpacked(batch: Any) -> InputBatch:
     is_sequence = isinstance(batch, list | tuple) and len(batch) > 0
     if not is_sequence or isinstance(batch[0], str):
         return _labelled(batch)
@@ -181,4 +181,4 @@ def _unpacked(batch: Any) -> Batch:
             f"A batch has {count_rows(inputs)} inputs and {len(labels)} labels. If each row is a "
             "list, make it a tensor: default_collate joins lists by position, and not by row."
         )
-    return Batch(inputs, labels)
+    return InputBatch(inputs, labels)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pnml._core.assessment import Assessment
 from pnml._learners.diagnostics import warn
-from pnml.torch._head import Settings
+from pnml.torch._head import HeadSettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +19,7 @@ class ShortcutWarning(UserWarning):
 
 
 def compared(
-    shortcut: Assessment, exact: Assessment, tolerance: float, settings: Settings
+    shortcut: Assessment, exact: Assessment, tolerance: float, settings: HeadSettings
 ) -> pd.DataFrame:
     """Each row's two regrets and largest gap in a genie probability. Warns of a wide gap."""
     import pandas as pd
@@ -38,7 +38,7 @@ def compared(
     return pd.DataFrame(columns, index=shortcut.index)
 
 
-def _remedy(settings: Settings) -> str:
+def _remedy(settings: HeadSettings) -> str:
     if settings.method == "closed_form":
         return "The closed form only resembles a refit. Use method='laplace' or 'exact'."
     full = "hessian='full' or " if settings.hessian == "kronecker" else ""

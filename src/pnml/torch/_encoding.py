@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pnml._core.arrays import FloatArray
-from pnml.torch._batches import Batch, batches, count_rows, is_tensor, is_text, to_numpy
+from pnml.torch._batches import InputBatch, batches, count_rows, is_tensor, is_text, to_numpy
 
 Encode = Callable[[Any], Any]
 
@@ -54,7 +54,7 @@ def linear_layer(encode: Encode | None) -> tuple[FloatArray, FloatArray] | None:
 
 def embedded(
     encode: Encode | None, inputs: Any, batch_size: int, width: int | None = None
-) -> Iterator[Batch]:
+) -> Iterator[InputBatch]:
     """Batches of finite embeddings of one width, each a fresh array."""
     done = 0
     for batch in batches(inputs, batch_size):
@@ -74,7 +74,7 @@ def embedded(
         if not (finite := np.isfinite(rows).all(axis=1)).all():
             raise ValueError(f"The embedding of row {done + finite.argmin()} has NaN or infinity.")
         done += len(rows)
-        yield Batch(rows, batch.labels)
+        yield InputBatch(rows, batch.labels)
 
 
 def _encoded(encode: Encode, inputs: Any) -> FloatArray:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from pnml._core.assessment import label_positions
 from pnml._learners.fitting import all_or_nothing
-from pnml.torch._batches import Batch, batches, drawn_rows, training_labels
+from pnml.torch._batches import InputBatch, batches, drawn_rows, training_labels
 from pnml.torch._flagging import require_positive
 from pnml.torch._whole_network import WholeNetworkClassifier
 
@@ -95,14 +95,14 @@ class FineTunedPNML(WholeNetworkClassifier):
             self._rates = rate * self.train_weight, rate
         return self
 
-    def _collated(self, rows: list[Any], codes: Any) -> list[Batch]:
+    def _collated(self, rows: list[Any], codes: Any) -> list[InputBatch]:
         """One batch, in as many parts as its rows have shapes: texts differ in length."""
         groups: dict[str, list[int]] = {}
         for position, row in enumerate(rows):
             values = row.values() if isinstance(row, dict) else [row]
             groups.setdefault(str([np.shape(value) for value in values]), []).append(position)
         return [
-            Batch(
+            InputBatch(
                 _joined([self._variants.placed(rows[position]) for position in group]),
                 torch.tensor(codes[group], device=self._variants.device),
             )

@@ -18,7 +18,7 @@ from pnml.torch._neighbours import DistanceRule, Neighbours
 from pnml.torch._own_head import Layer
 
 
-class Settings(NamedTuple):
+class HeadSettings(NamedTuple):
     """The options that decide the answers. Saved files hold these names."""
 
     method: str
@@ -41,7 +41,7 @@ class Method(Protocol):
 class Head:
     """All that a fit depends on. `layer` is the network's own weights and intercepts, if used."""
 
-    settings: Settings
+    settings: HeadSettings
     embeddings: FloatArray
     labels: LabelArray
     classes: LabelArray
@@ -64,7 +64,7 @@ class Head:
         """The inverse of `state`. Files of the first release lack its last two entries."""
         rule = state.get("neighbours")
         return cls(
-            settings=Settings(**state["settings"]),
+            settings=HeadSettings(**state["settings"]),
             embeddings=state["embeddings"],
             labels=state["y"],
             layer=state["layer"],

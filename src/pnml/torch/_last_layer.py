@@ -16,7 +16,7 @@ from pnml._learners.batching import map_slices
 from pnml._learners.diagnostics import warn_if_unconverged
 from pnml._learners.fitting import all_or_nothing
 from pnml.models._base import Genie
-from pnml.torch._batches import Batch, drawn_rows, training_labels
+from pnml.torch._batches import InputBatch, drawn_rows, training_labels
 from pnml.torch._checking import compared
 from pnml.torch._encoding import embedded, linear_layer, make_encoder
 from pnml.torch._flagging import FlaggingClassifier, require_positive
@@ -180,7 +180,7 @@ class LastLayerPNML(FlaggingClassifier):
         is_exact = settings.method == "exact"
         exact = self._genie if is_exact else self._head.genie("exact", self.device)
         shortcut, refitted = (
-            self._assessed(genie, iter([Batch(sample)]), sample, list(drawn))
+            self._assessed(genie, iter([InputBatch(sample)]), sample, list(drawn))
             for genie in (self._genie, exact)
         )
         return compared(shortcut, refitted, tolerance, settings)
@@ -199,7 +199,7 @@ class LastLayerPNML(FlaggingClassifier):
         self.classes_, self.hessian_ = head.classes, head.settings.hessian
         self.own_logits_ = head.settings.own_logits
 
-    def _embedded(self, inputs: Any, width: int | None) -> Iterator[Batch]:
+    def _embedded(self, inputs: Any, width: int | None) -> Iterator[InputBatch]:
         if hasattr(inputs, "columns"):
             validate_data(self, inputs, reset=width is None, skip_check_array=True)
         return embedded(self._encode, inputs, self.batch_size, width)
@@ -210,7 +210,7 @@ class LastLayerPNML(FlaggingClassifier):
         return self._assessed(self._genie, stream, inputs, index_of(inputs))
 
     def _assessed(
-        self, genie: Genie, stream: Iterator[Batch], inputs: Any, index: Any
+        self, genie: Genie, stream: Iterator[InputBatch], inputs: Any, index: Any
     ) -> Assessment:
         refit = partial(genie.refit, train_weight=self._head.settings.train_weight)
         log_genie, converged = [], []

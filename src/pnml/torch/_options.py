@@ -7,7 +7,7 @@ from pnml._core.arrays import FloatArray, LabelArray
 from pnml._core.assessment import label_positions
 from pnml._core.devices import check_device
 from pnml.torch._flagging import require_positive
-from pnml.torch._head import Head, Settings, unit_rows
+from pnml.torch._head import Head, HeadSettings, unit_rows
 from pnml.torch._neighbours import fit_distance_rule
 from pnml.torch._own_head import Layer, own_head
 
@@ -74,7 +74,7 @@ def new_head(
     if options.neighbours:
         X = unit_rows(embeddings) if options.normalize else embeddings
         rule = fit_distance_rule(X, label_positions(labels, classes), bool(options.normalize))
-    settings = Settings(
+    settings = HeadSettings(
         method=options.method,
         C=float(options.C) * (_CORRECTION_SHARE if own_logits else 1),
         train_weight=float(options.train_weight),

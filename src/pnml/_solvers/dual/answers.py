@@ -10,7 +10,7 @@ import numpy as np
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._core.refits import Refits
 from pnml._likelihoods.softmax import log_probabilities, of_labels
-from pnml._solvers.dual.batch import Batch, Pairs
+from pnml._solvers.dual.batch import DualBatch, DualPairs
 from pnml._solvers.dual.from_scratch import Row, refit_from_scratch
 from pnml._solvers.dual.goals import GenieGoal, LogitGoal, SetGoal, Sets
 from pnml._solvers.dual.iteration import iterate
@@ -57,7 +57,7 @@ class BatchSolver:
     """
 
     shared: Shared
-    batch: Batch
+    batch: DualBatch
     tol: float
     reliable: BoolArray
     describe: Callable[[int], tuple[DualProblem, Row]]
@@ -74,7 +74,7 @@ class BatchSolver:
                 logits, refits.converged[:] = self._plain()
                 refits.log_genie[:] = log_probabilities(logits)
             else:
-                pairs = Pairs.every_label(*shape, 1 / train_weight)
+                pairs = DualPairs.every_label(*shape, 1 / train_weight)
                 goal = GenieGoal(self.batch, pairs, self.tol)
                 if sets is not None and train_weight == 1:
                     goal = SetGoal(self.shared, self.batch, pairs, self.tol, sets)
@@ -88,12 +88,12 @@ class BatchSolver:
         """With no weight on the row, one refit serves every label."""
         if self.batch.removal is None:
             return self.batch.logits, np.ones((len(self.reliable), 1), dtype=bool)
-        pairs = Pairs.every_label(len(self.reliable), 1, 0.0)
+        pairs = DualPairs.every_label(len(self.reliable), 1, 0.0)
         goal = LogitGoal(self.batch, pairs, self.tol)
         converged = self._reach(goal, pairs)
         return goal.logits, converged[:, None]
 
-    def _reach(self, goal: GenieGoal, pairs: Pairs) -> BoolArray:
+    def _reach(self, goal: GenieGoal, pairs: DualPairs) -> BoolArray:
         """Fill in the goal's answers, and say which pairs converged."""
         converged = self.reliable[pairs.rows]
         if converged.any():

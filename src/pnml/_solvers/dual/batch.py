@@ -20,7 +20,7 @@ class Stack:
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs(Stack):
+class DualPairs(Stack):
     """Refits to make, in order of their rows. The row's loss has weight 1 / train_weight."""
 
     rows: IntArray
@@ -52,7 +52,7 @@ class Removal:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Batch:
+class DualBatch:
     """Rows in blocks of g. A new row is a block of its own, and a left-out group is one block.
 
     Attributes

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pnml._core.arrays import FloatArray
-from pnml._solvers.dual.curvature import Conditioned, Curvature
+from pnml._solvers.dual.curvature import Conditioned, DualCurvature
 from pnml._solvers.dual.problem import DualProblem
 from pnml._solvers.dual.training_loss import TrainingLoss
 
@@ -25,7 +25,7 @@ class Covariance:
     multiplying it.
     """
 
-    def __init__(self, curvature: Curvature, loss: TrainingLoss, dtype: Any) -> None:
+    def __init__(self, curvature: DualCurvature, loss: TrainingLoss, dtype: Any) -> None:
         self.curvature, self.dtype = curvature, np.dtype(dtype)
         gram = curvature.problem.gram
         self.own = [self._cast(process.covariance(gram)) for process in curvature.processes]

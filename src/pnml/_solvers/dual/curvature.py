@@ -117,7 +117,7 @@ class Conditioned(NamedTuple):
     shared: FloatArray | None
 
 
-class Curvature:
+class DualCurvature:
     """`joint` factors the sum of the processes' matrices E. Two classes have none."""
 
     def __init__(self, problem: DualProblem, logits: FloatArray) -> None:

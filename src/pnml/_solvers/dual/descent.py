@@ -16,7 +16,7 @@ import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._likelihoods.softmax import log_probabilities, loss_gradient
-from pnml._solvers.dual.batch import Batch, Pairs, Stack
+from pnml._solvers.dual.batch import DualBatch, DualPairs, Stack
 from pnml._solvers.dual.quadratic import RowOptimum, solve_rows
 from pnml._solvers.dual.shared import Shared
 
@@ -68,7 +68,7 @@ class RowStep(NamedTuple):
 class Descent:
     """The unfinished pairs: where each is, and the direction and slope along which it came."""
 
-    def __init__(self, shared: Shared, batch: Batch, pairs: Pairs) -> None:
+    def __init__(self, shared: Shared, batch: DualBatch, pairs: DualPairs) -> None:
         """Go from the fit to all training rows towards the quadratic model's refit."""
         self.shared, self.batch, self.pairs, self.loss = shared, batch, pairs, shared.single
         self.n_passes, rows = 0, pairs.rows
@@ -152,7 +152,7 @@ class Descent:
             )
 
     def _evaluate(
-        self, point: _Move, pairs: Pairs, direction: _Move
+        self, point: _Move, pairs: DualPairs, direction: _Move
     ) -> tuple[_Gradient, FloatArray]:
         proba = self.loss.shifted_proba(point.shifts)
         residuals = self.loss.remainder(proba, point.shifts)
@@ -164,7 +164,7 @@ class Descent:
         )
 
 
-def _row_residuals(point: _Move, pairs: Pairs) -> FloatArray:
+def _row_residuals(point: _Move, pairs: DualPairs) -> FloatArray:
     gradients = loss_gradient(log_probabilities(point.row_logits), pairs.labels)
     return point.row_pulls + pairs.weights[:, None] * gradients
 

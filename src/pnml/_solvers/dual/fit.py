@@ -7,7 +7,7 @@ stall, and it then preconditions the later steps, so most fits take one or none.
 import numpy as np
 
 from pnml._core.arrays import FloatArray
-from pnml._solvers.dual.curvature import Curvature
+from pnml._solvers.dual.curvature import DualCurvature
 from pnml._solvers.dual.problem import DualFit, DualProblem, spread
 from pnml._solvers.dual.training_loss import TrainingLoss
 
@@ -39,7 +39,7 @@ def fit_dual(problem: DualProblem, *, start: DualFit | None = None, tol: float =
         moved = 0.0 if factored_at is None else float(np.abs(logits - factored_at).max())
         step = system.iterate(curvature, np.exp(min(moved, np.log1p(problem.scale))))
         if step is None:
-            curvature, factored_at = Curvature(problem, logits), logits
+            curvature, factored_at = DualCurvature(problem, logits), logits
             step = system.solve(curvature)
         intercept_step, shifts = system.complete(step)
         length = _step_length(loss, fit.coefficients, step, shifts)
@@ -94,12 +94,12 @@ class _NewtonSystem:
             np.fill_diagonal(hessian, np.vecdot(weighted, 1 - loss.proba))
             self.intercept_covariance = np.linalg.pinv(hessian, hermitian=True)
 
-    def solve(self, curvature: Curvature) -> FloatArray:
+    def solve(self, curvature: DualCurvature) -> FloatArray:
         """The step in the coefficients, given the curvature at this very point."""
         residual = -self._balanced(self.residual)
         return residual - curvature.solve(self._prior_times(residual))
 
-    def iterate(self, curvature: Curvature | None, staleness: float) -> FloatArray | None:
+    def iterate(self, curvature: DualCurvature | None, staleness: float) -> FloatArray | None:
         """The step by conjugate gradients, or None if they stall.
 
         The preconditioner is `curvature`, or else the prior. If it is at most `staleness` times as

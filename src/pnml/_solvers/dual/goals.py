@@ -6,7 +6,7 @@ import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._likelihoods.softmax import log_odds_against
-from pnml._solvers.dual.batch import Batch, Pairs
+from pnml._solvers.dual.batch import DualBatch, DualPairs
 from pnml._solvers.dual.iteration import Estimates
 from pnml._solvers.dual.shared import Shared
 
@@ -31,7 +31,7 @@ class Sets(NamedTuple):
 class GenieGoal:
     """Each genie within `tol` of the exact refit's, and each row's regret within 1%."""
 
-    def __init__(self, batch: Batch, pairs: Pairs, tol: float) -> None:
+    def __init__(self, batch: DualBatch, pairs: DualPairs, tol: float) -> None:
         self.tol, self.weights, self.logits = tol, pairs.weights, batch.logits[pairs.rows]
 
     def settle(self, estimates: Estimates) -> BoolArray:
@@ -48,7 +48,7 @@ class GenieGoal:
 class LogitGoal(GenieGoal):
     """Every probability of a row within `tol`. This is for a left-out row that has no weight."""
 
-    def __init__(self, batch: Batch, pairs: Pairs, tol: float) -> None:
+    def __init__(self, batch: DualBatch, pairs: DualPairs, tol: float) -> None:
         super().__init__(batch, pairs, tol)
         self.deviations = np.sqrt(np.abs(np.einsum("rmm->r", batch.covariances)))[pairs.rows]
 
@@ -62,7 +62,9 @@ class LogitGoal(GenieGoal):
 class SetGoal(GenieGoal):
     """The genie, and also the share of rows that the refit explains no better than the new one."""
 
-    def __init__(self, shared: Shared, batch: Batch, pairs: Pairs, tol: float, sets: Sets) -> None:
+    def __init__(
+        self, shared: Shared, batch: DualBatch, pairs: DualPairs, tol: float, sets: Sets
+    ) -> None:
         super().__init__(batch, pairs, tol)
         self.shared, self.batch, self.pairs, self.sets = shared, batch, pairs, sets
         self.p_values = np.ones(len(pairs.rows))
@@ -111,7 +113,7 @@ class SetGoal(GenieGoal):
         by_label: FloatArray = chosen.astype(self.peers.dtype) @ self.peers
         return np.asarray(by_label[np.arange(len(labels)), labels * self.sets.per_class])
 
-    def _totals(self, pairs: Pairs) -> FloatArray:
+    def _totals(self, pairs: DualPairs) -> FloatArray:
         """The weight of all the rows that a pair is compared with, its own included."""
         columns = pairs.labels * self.sets.per_class
         totals: FloatArray = self.peers.sum(axis=0)[columns] + 1
@@ -121,7 +123,7 @@ class SetGoal(GenieGoal):
         return totals
 
 
-def _score_deviations(shared: Shared, batch: Batch) -> FloatArray:
+def _score_deviations(shared: Shared, batch: DualBatch) -> FloatArray:
     """The largest standard deviation of each training row's logit against another class's.
 
     The shape is (n,), or (blocks, n) if rows are left out.

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
-from pnml._solvers.dual.batch import Batch, Pairs, Stack, grouped_products
+from pnml._solvers.dual.batch import DualBatch, DualPairs, Stack, grouped_products
 from pnml._solvers.dual.descent import Descent, RowStep
 from pnml._solvers.dual.shared import Shared
 
@@ -47,7 +47,7 @@ class Goal(Protocol):
 
 
 def iterate(
-    shared: Shared, batch: Batch, pairs: Pairs, positions: IntArray, goal: Goal
+    shared: Shared, batch: DualBatch, pairs: DualPairs, positions: IntArray, goal: Goal
 ) -> IntArray:
     """Refit the pairs at `positions` until `goal` settles them. Return those that it never did."""
     failed, responses = [], batch.responses.reshape(len(batch.responses), -1)

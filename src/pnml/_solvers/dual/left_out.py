@@ -10,9 +10,9 @@ import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._likelihoods.softmax import log_probabilities, loss_gradient, loss_hessian
-from pnml._solvers.dual.batch import Batch, Removal
+from pnml._solvers.dual.batch import DualBatch, Removal
 from pnml._solvers.dual.covariance import Covariance
-from pnml._solvers.dual.curvature import Curvature
+from pnml._solvers.dual.curvature import DualCurvature
 from pnml._solvers.dual.problem import DualProblem
 
 
@@ -23,7 +23,7 @@ class LeftOutGroups:
     each group's removal magnifies rounding errors.
     """
 
-    def __init__(self, curvature: Curvature, training_logits: FloatArray, members: IntArray):
+    def __init__(self, curvature: DualCurvature, training_logits: FloatArray, members: IntArray):
         problem, rows = curvature.problem, members.ravel()
         (n_groups, size), n_logits = members.shape, len(training_logits)
         square = n_groups, size * n_logits, size * n_logits
@@ -51,10 +51,10 @@ class LeftOutGroups:
         own = np.einsum("bimik->bimk", covariance).reshape(len(rows), n_logits, n_logits)
         self.covariances = (own + own.mT) / 2
 
-    def batch(self, covariance: Covariance, own_covariances: FloatArray) -> Batch:
+    def batch(self, covariance: Covariance, own_covariances: FloatArray) -> DualBatch:
         responses = covariance.with_rows(self._conditioned)
         flat = self._growth.astype(responses.dtype) @ responses.reshape(*responses.shape[:2], -1)
-        return Batch(
+        return DualBatch(
             logits=self.logits,
             covariances=self.covariances + own_covariances,
             responses=flat.reshape(responses.shape),

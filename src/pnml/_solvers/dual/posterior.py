@@ -11,8 +11,8 @@ import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._solvers.dual.answers import Answers, BatchSolver
-from pnml._solvers.dual.batch import Batch
-from pnml._solvers.dual.curvature import Curvature
+from pnml._solvers.dual.batch import DualBatch
+from pnml._solvers.dual.curvature import DualCurvature
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.from_scratch import Row
 from pnml._solvers.dual.goals import Sets
@@ -34,7 +34,7 @@ class Posterior:
     def __init__(self, fit: DualFit, tol: float = 1e-4) -> None:
         self.fit, self.problem, self.tol = fit, fit.problem, tol
         self._training_logits = fit.training_logits()
-        self._curvature = Curvature(fit.problem, self._training_logits)
+        self._curvature = DualCurvature(fit.problem, self._training_logits)
 
     def laplace(
         self, cross: FloatArray, variance: FloatArray, offset: FloatArray | None = None
@@ -123,7 +123,7 @@ class Posterior:
         self, cross: FloatArray, variance: FloatArray, offset: FloatArray | None
     ) -> BatchSolver:
         found = self._curvature.condition(cross[:, None], variance[:, None, None])
-        batch = Batch(
+        batch = DualBatch(
             logits=self.fit.logits(cross, offset),
             covariances=found.covariance[:, 0, :, 0],
             responses=self._shared.covariance.with_rows(found),

@@ -10,7 +10,7 @@ import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray
 from pnml._likelihoods.softmax import Softmax, log_probabilities
-from pnml._solvers.dual.batch import Pairs
+from pnml._solvers.dual.batch import DualPairs
 from pnml._solvers.glm.row_problem import RowProblems
 
 
@@ -22,7 +22,7 @@ class RowOptimum(NamedTuple):
 
 
 def solve_rows(
-    covariances: FloatArray, pairs: Pairs, logits: FloatArray, pulls: FloatArray
+    covariances: FloatArray, pairs: DualPairs, logits: FloatArray, pulls: FloatArray
 ) -> RowOptimum:
     """Each pair's optimum, from logits that these pulls have already moved."""
     found = RowOptimum(
@@ -41,7 +41,7 @@ def quadratic_genie(logits: FloatArray, covariances: FloatArray, train_weight: f
         return np.zeros((len(logits), logits.shape[1] + 1))
     if np.isinf(train_weight):
         return log_probabilities(logits)
-    pairs = Pairs.every_label(len(logits), logits.shape[1] + 1, 1 / train_weight)
+    pairs = DualPairs.every_label(len(logits), logits.shape[1] + 1, 1 / train_weight)
     start = logits[pairs.rows]
     losses = solve_rows(covariances, pairs, start, np.zeros_like(start)).losses
     return -losses.reshape(len(logits), -1)

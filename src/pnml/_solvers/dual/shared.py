@@ -7,7 +7,7 @@ import numpy as np
 
 from pnml._core.arrays import FloatArray
 from pnml._solvers.dual.covariance import Covariance
-from pnml._solvers.dual.curvature import Curvature
+from pnml._solvers.dual.curvature import DualCurvature
 from pnml._solvers.dual.problem import DualProblem
 from pnml._solvers.dual.training_loss import TrainingLoss
 
@@ -27,7 +27,7 @@ class Shared:
     most_response: float
 
     @classmethod
-    def of(cls, curvature: Curvature, logits: FloatArray, tol: float) -> Self:
+    def of(cls, curvature: DualCurvature, logits: FloatArray, tol: float) -> Self:
         problem = curvature.problem
         dtype = np.float32 if _single_precision_error(problem) <= tol / 2 else np.float64
         single = TrainingLoss(logits, problem.labels, problem.weights, dtype)

@@ -6,6 +6,6 @@ have a fixed size and can be added, so a file of any length can be streamed or s
 """
 
 from pnml._tables.drift.baseline import Baseline
-from pnml._tables.drift.questions import Tally
+from pnml._tables.drift.questions import DriftTally
 
-__all__ = ["Baseline", "Tally"]
+__all__ = ["Baseline", "DriftTally"]

@@ -12,7 +12,7 @@ from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.cells import as_text, range_text
 from pnml._features.layout import UNSEEN, Cells, Layout
 from pnml._features.text.wording import Wording, with_oddness, wordings_of
-from pnml._tables.drift.questions import Questions, Tally
+from pnml._tables.drift.questions import DriftTally, Questions
 from pnml._tables.novelty.growing import Growth
 from pnml._tables.rows import TrainingRows
 
@@ -31,7 +31,7 @@ class Baseline:
     layout: Layout
     wordings: list[Wording]
     questions: Questions
-    training: Tally
+    training: DriftTally
     design_effect: FloatArray
 
     @classmethod
@@ -49,13 +49,13 @@ class Baseline:
             training.layout, wordings, questions, tally, _design_effect(questions, cells, groups)
         )
 
-    def tally(self, frame: pd.DataFrame) -> Tally:
+    def tally(self, frame: pd.DataFrame) -> DriftTally:
         """The answers of one block of a batch. `frame` has the layout's names."""
         return self.questions.tally(
             with_oddness(self.layout.without_encoder.read(frame), self.wordings)
         )
 
-    def compare(self, batch: Tally, false_alarm_rate: float) -> pd.DataFrame:
+    def compare(self, batch: DriftTally, false_alarm_rate: float) -> pd.DataFrame:
         """What `TableClassifier.drift` returns."""
         before, columns = self.training, self.questions.columns
         shares = np.array([each.yes / np.maximum(each.asked, 1) for each in (before, batch)])
@@ -80,7 +80,7 @@ class Baseline:
         frame = pd.DataFrame(found, pd.Index([column.name for column in named], name="column"))
         return frame.iloc[np.argsort([column.position for column in named])]
 
-    def _change(self, question: int, batch: Tally, shares: FloatArray) -> str:
+    def _change(self, question: int, batch: DriftTally, shares: FloatArray) -> str:
         """The shift in words, to follow the column's name."""
         n_edges, n_numeric = self.questions.edges.shape
         if question >= (n_edges + 1) * n_numeric:

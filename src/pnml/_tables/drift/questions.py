@@ -15,7 +15,7 @@ _MOST_LEVELS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class DriftTally:
     """For each question, how many cells said `yes` and how many were `asked`.
 
     `low` and `high` are the extremes of each numeric column.
@@ -26,9 +26,9 @@ class Tally:
     low: FloatArray
     high: FloatArray
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "DriftTally") -> "DriftTally":
         low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
-        return Tally(self.yes + other.yes, self.asked + other.asked, low, high)
+        return DriftTally(self.yes + other.yes, self.asked + other.asked, low, high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Questions:
         for codes, levels in zip(cells.codes.T, self.levels, strict=True):
             yield codes[:, None] == levels, np.ones((len(codes), len(levels)), dtype=bool)
 
-    def tally(self, cells: Cells) -> Tally:
+    def tally(self, cells: Cells) -> DriftTally:
         sums = [(yes.sum(axis=0), asked.sum(axis=0)) for yes, asked in self.answers(cells)]
         yes, asked = np.hstack(sums, dtype=np.float64)
-        return Tally(yes, asked, np.fmin.reduce(cells.amounts), np.fmax.reduce(cells.amounts))
+        return DriftTally(yes, asked, np.fmin.reduce(cells.amounts), np.fmax.reduce(cells.amounts))

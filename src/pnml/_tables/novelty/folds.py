@@ -17,7 +17,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
-class Folds:
+class NoveltyFolds:
     """Each training row's `fold`, and a `priority` by which samples are drawn.
 
     Both follow from how far out each row lies, so they do not depend on units or on any order.

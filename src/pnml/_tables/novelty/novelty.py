@@ -9,7 +9,7 @@ import pandas as pd
 from pnml._core.arrays import FloatArray, IntArray, LabelArray
 from pnml._features.layout import Cells, Layout
 from pnml._features.text.wording import Wording, with_oddness, wordings_of
-from pnml._tables.novelty.folds import Folds
+from pnml._tables.novelty.folds import NoveltyFolds
 from pnml._tables.novelty.growing import Growth
 from pnml._tables.novelty.rare_classes import RareClass, rare_classes
 from pnml._tables.novelty.reasons import Seen, culprits
@@ -55,7 +55,7 @@ class Novelty:
         if n_rows == 1:  # copies of one row, each of which is ordinary beside the others
             cells, counts = cells.take([0, 0]), counts[[0, 0]]
             holdout = Holdout(np.arange(2))
-        folds = Folds.of(cells, holdout)
+        folds = NoveltyFolds.of(cells, holdout)
         reference, scores = Reference.fit(cells, counts, folds)
         rare, tail = [], Tail.identity()
         if training.classes is not None and n_rows > 1:
@@ -127,7 +127,7 @@ class Novelty:
         reasons = np.empty(len(counts), dtype=object)
         if not len(rows):
             return reasons[rows]
-        folds = Folds.of(cells, training.holdout)
+        folds = NoveltyFolds.of(cells, training.holdout)
         for held, reference in self.reference.without_folds(cells, counts, folds, np.unique(rows)):
             rest = folds.fold != folds.fold[held[0]]
             seen = Seen.of(training.cells.take(rest), counts[rest])

@@ -14,7 +14,7 @@ from scipy.special import gammaincc
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.layout import Cells
 from pnml._tables.novelty.detector import Detector
-from pnml._tables.novelty.folds import Folds
+from pnml._tables.novelty.folds import NoveltyFolds
 
 _RARE, _FEWEST_ROWS, _MOST_CLASSES = 0.25, 5, 5
 # Ordinary scores have a mean of 1. A class is at the edge from this mean up, unless by such luck.
@@ -56,7 +56,7 @@ def rare_classes(
     detector: Detector,
     cells: Cells,
     counts: IntArray,
-    folds: Folds,
+    folds: NoveltyFolds,
     labels: IntArray,
     left_out: FloatArray,
 ) -> list[RareClass]:

@@ -9,7 +9,7 @@ import numpy as np
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._features.layout import Cells
 from pnml._tables.novelty.detector import Detector
-from pnml._tables.novelty.folds import Folds
+from pnml._tables.novelty.folds import NoveltyFolds
 from pnml._tables.novelty.tails import Tail
 
 # How the false alarms are shared among the signs. Most go to those that catch a wrong number.
@@ -50,7 +50,7 @@ class Reference:
     overall: Tail
 
     @classmethod
-    def fit(cls, cells: Cells, counts: IntArray, folds: Folds) -> tuple[Self, FloatArray]:
+    def fit(cls, cells: Cells, counts: IntArray, folds: NoveltyFolds) -> tuple[Self, FloatArray]:
         """The fit, and the score of each row without its own fold."""
         rows = np.arange(len(counts))
         sample = folds.sample(rows)
@@ -88,7 +88,7 @@ class Reference:
         return Blame(rarest, total, alone)
 
     def without_folds(
-        self, cells: Cells, counts: IntArray, folds: Folds, rows: IntArray
+        self, cells: Cells, counts: IntArray, folds: NoveltyFolds, rows: IntArray
     ) -> Iterator[tuple[IntArray, Self]]:
         """Those of the training `rows` that lie in each fold, and this fit without that fold."""
         for held, detector in _fold_detectors(cells, counts, folds, rows):
@@ -112,7 +112,7 @@ def blocks(cells: Cells) -> Iterator[slice]:
 
 
 def _fold_detectors(
-    cells: Cells, counts: IntArray, folds: Folds, rows: IntArray
+    cells: Cells, counts: IntArray, folds: NoveltyFolds, rows: IntArray
 ) -> Iterator[tuple[IntArray, Detector]]:
     sample = folds.sample(np.arange(len(counts)))
     for fold in np.unique(folds.fold[rows]):

@@ -35,7 +35,7 @@ class Problems(NamedTuple):
     corrections: Tensor
 
 
-class Start(NamedTuple):
+class TensorStart(NamedTuple):
     """`squared_duals` is c'Sc. A pair that is not `sound` is no job for this backend."""
 
     problems: Problems
@@ -46,7 +46,7 @@ class Start(NamedTuple):
     sound: Tensor
 
 
-def quadratic_start(training: Training, batch: Batch) -> Start:
+def quadratic_start(training: Training, batch: Batch) -> TensorStart:
     features, logits = training.put(batch.features), training.put(batch.logits)
     rows, labels, weights = map(training.put, batch.pairs)
     whole = covariances = training.covariances(features)
@@ -78,7 +78,7 @@ def quadratic_start(training: Training, batch: Batch) -> Start:
     variances = covariances.diagonal(dim1=1, dim2=2)
     of_differences = variances[:, :, None] + variances[:, None] - 2 * covariances
     errors = torch.maximum(of_differences.amax(dim=(1, 2)), variances.amax(dim=1)).abs().sqrt()
-    return Start(
+    return TensorStart(
         problems=problems,
         moves=training.solve(forces[:, :, None] * problems.features[:, None]),
         losses=softmax.loss_and_gradient(moved, labels)[0],
