@@ -51,34 +51,32 @@ def blahut_arimoto(n_train, gap):
         prior /= prior.sum()
 
 
-def row(name, target, solve, peer):
+def row(name, solve, peer):
     seconds, found = best_seconds(solve), solve()
     assert found.converged
     assert np.isclose(peer(), found.upper, rtol=2e-3)
     ratio = best_seconds(peer) / seconds
-    print(f"| {name} | {target} | {seconds:.3f} | {found.upper - found.lower:.1e} | {ratio:.1f}x |")
+    print(f"| {name} | {seconds:.3f} | {found.upper - found.lower:.1e} | {ratio:.1f}x |")
 
 
 def time_solvers():
-    print("| problem | target (s) | seconds | gap (nats) | speed-up |\n|---|---|---|---|---|")
-    for n_points, target in (12, 10), (15, "none"):
+    print("| problem | seconds | gap (nats) | speed-up |\n|---|---|---|---|")
+    for n_points in 12, 15:
         row(
             f"`loo_minimax`, `Threshold`, {n_points} points, to 1e-8",
-            target,
             partial(theory.loo_minimax, Threshold(), np.arange(n_points), tol=1e-8),
             partial(plain_ascent, n_points, 1e-8),
         )
-    for n_train, target in (199, 5), (999, "none"):
+    for n_train in 199, 999:
         row(
             f"`batch_capacity`, {n_train} training symbols, to 0.1%",
-            target,
             partial(theory.batch_capacity, n_train, tol=1e-3),
             partial(blahut_arimoto, n_train, 1e-3),
         )
     for n_symbols in 10**6, 10**9:
         seconds = best_seconds(partial(theory.multinomial_complexity, n_symbols, n_classes=100))
         name = f"`multinomial_complexity`, {n_symbols:,} symbols of 100 kinds"
-        print(f"| {name} | linear | {seconds:.3f} | | |")
+        print(f"| {name} | {seconds:.3f} | | |")
 
 
 def time_figures():
@@ -89,7 +87,7 @@ def time_figures():
             now = time.perf_counter()
             print(f"| {outcome.name} | {f'{now - last:.1f}' if outcome.path else 'skipped'} |")
             last = now
-    print(f"| all (target: 180) | {last - start:.1f} |")
+    print(f"| all | {last - start:.1f} |")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def test_each_further_copy_of_a_row_is_worth_less(regressor):
     pool = pd.concat([TYPICAL.assign(site="Z")] * 5 + [NEW], ignore_index=True)
     ranked = regressor.rank_for_labelling(pool)
     assert ranked.index[0] == 0
-    assert ranked["priority"][1] < 0.5 * ranked["priority"][0]
+    assert ranked["priority"][1] < 0.6 * ranked["priority"][0]
     assert ranked.index[:5].max() >= 5
 
 

@@ -66,10 +66,9 @@ class CrossValidation:
         found = part.assess(frame, request._replace(threshold=None))
         places, changes = label_positions(seen, classes), {}
         for name in (field.name for field in fields(found)):
-            if np.ndim(values := getattr(found, name)) == 2:
-                changes[name] = np.full(
-                    (len(held), len(classes)), name == "converged", values.dtype
-                )
+            if np.ndim(values := getattr(found, name)) >= 2:
+                shape = len(held), len(classes), *values.shape[2:]
+                changes[name] = np.full(shape, name == "converged", values.dtype)
                 changes[name][:, places] = values
         changes |= {name: self.widened(getattr(found, name), part) for name in _LOG_FIELDS}
         return self.table.decided(replace(found, classes=classes, **changes), request)

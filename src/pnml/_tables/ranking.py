@@ -22,7 +22,9 @@ def ranked_for_labelling(table: FittedTable, frame: pd.DataFrame, request: Reque
     known, new = training.frame.iloc[sample], table.answers(frame, None, n_jobs)
     doubt = np.r_[weights, np.ones(len(frame))]
     if training.classes is not None:
-        proba = np.vstack([np.exp(table.predict(known, n_jobs)), new.proba])
+        proba = np.exp(
+            np.vstack([table.predict_as_ordinary(rows, n_jobs) for rows in (known, frame)])
+        )
         doubt *= (proba * (1 - proba)).mean(axis=1)
     pool = map_blocks(lambda block: predictor.features(table.model_cells(block)), frame, training)
     order, priority = labelling_order(

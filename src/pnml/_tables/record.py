@@ -129,6 +129,16 @@ class FittedTable:
         """Log-probabilities, or predicted numbers. `frame` has the layout's names."""
         return self._map(lambda block: self.predictor.predict(self._read(block)[0]), frame, n_jobs)  # type: ignore[no-any-return]
 
+    def predict_as_ordinary(self, frame: pd.DataFrame, n_jobs: int | None) -> FloatArray:
+        """`predict` without the feature that flattens the answers of unfamiliar rows."""
+
+        def predicted(block: pd.DataFrame) -> FloatArray:
+            rows = replace(self._read(block)[0], strangeness=np.zeros(len(block)))
+            return self.predictor.predict(rows)
+
+        found: FloatArray = self._map(predicted, frame, n_jobs)
+        return found
+
     def answers(self, frame: pd.DataFrame, coverage: Coverage | None, n_jobs: int | None) -> Any:
         """An assessment without verdicts, and without sets or intervals unless they are asked."""
 
