@@ -2,7 +2,6 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
-from scipy.stats import gmean
 
 from benchmarks.table_quality.report import RATIOS
 
@@ -26,8 +25,8 @@ def draw(figures, path):
                 heights = place + rng.uniform(-0.25, 0.25, len(ratios))
                 label = None if place else f"{group} table"
                 ax.plot(ratios, heights, marker, color=colour, markersize=4, label=label)
-            label = None if place else "geometric mean"
-            ax.plot(gmean(tables[column]), place, "k|", markersize=24, mew=2, label=label)
+            label = None if place else "median"
+            ax.plot(tables[column].median(), place, "k|", markersize=20, mew=2, label=label)
         ax.axvline(1, color="0.4", linewidth=0.8)
         ax.set(
             xscale="log", xlabel=f"pnml's {RATIOS['loss'][task]} over the peer's; left is better"
@@ -37,5 +36,5 @@ def draw(figures, path):
         ax.set_title(task)
     axes[0].set_yticks(range(len(lines)), [f"{PEERS[peer]}, {size} rows" for peer, size in lines])
     axes[0].invert_yaxis()
-    axes[1].legend(loc="upper right")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.savefig(path, dpi=110)

@@ -38,7 +38,7 @@ def by_table(cases, ours):
 
 
 def summary(cases, ours):
-    """Markdown for each task: geometric means of the tables' ratios, and the worst table."""
+    """Markdown for each task: the median (and geometric mean) of the ratios, and the worst."""
     sections = []
     for task, figures in by_table(cases, ours).groupby("task"):
         figures = figures.droplevel("task").dropna(axis=1, how="all")
@@ -56,13 +56,13 @@ def summary(cases, ours):
 
 
 def _means(figures, task):
-    means = {}
+    means = {"tables": len(figures)}
     for measure, names in RATIOS.items():
         for column in figures.filter(regex=f"^{measure} over "):
             ratios = figures[column].dropna()
             if task in names and len(ratios):
                 name = column.replace(measure, names[task], 1)
-                means[name] = f"{gmean(ratios):.2f} ({len(ratios)})"
+                means[name] = f"{ratios.median():.2f} ({gmean(ratios):.2f})"
     return means | {name: f"{figures[name].mean():.3f}" for name in COVERAGES if name in figures}
 
 

@@ -22,7 +22,7 @@ from pnml._files.words import counted, listing
 
 if TYPE_CHECKING:
     from pnml._report import PredictReport
-    from pnml._tables.drift import Tally
+    from pnml._tables.drift import DriftTally
 
 _MOST_SHIFTS_SHOWN, _FEW_ROWS = 5, 30
 
@@ -44,7 +44,7 @@ def predict_file(
         check_format(output)
     report: PredictReport | None = None
     totals: Counter[str] = Counter()
-    tally: Tally | None = None
+    tally: DriftTally | None = None
 
     with ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(cluster.connect(scheduler, new))

@@ -14,7 +14,7 @@ from pnml._cli.model import FileModel
 from pnml._files.tables.new_rows import read_new
 from pnml._files.tables.reading import TypedRows
 from pnml._files.tables.source import Source
-from pnml._tables.drift import Tally
+from pnml._tables.drift import DriftTally
 
 _WORKING_MEGABYTES = 128
 # Refits cost about rows x training cells x classes. A step of this size takes some seconds.
@@ -33,7 +33,7 @@ class Scored:
     ids: pd.DataFrame
     results: pd.DataFrame
     gaps: int
-    tally: Tally | None
+    tally: DriftTally | None
 
 
 @dataclass(frozen=True)
