@@ -31,8 +31,8 @@ def raw_table(n_rows, n_columns, n_classes):
 def timings(n_rows, n_columns, n_classes):
     table, y = raw_table(n_rows + NEW_ROWS, n_columns, n_classes)
     model = TableClassifier() if n_classes else TableRegressor()
-    fit = best_seconds(lambda: model.fit(table[:n_rows], y[:n_rows]), repeats=2)
-    assess = best_seconds(lambda: model.assess(table[n_rows:]), repeats=2)
+    fit = best_seconds(lambda: model.fit(table[:n_rows], y[:n_rows]), repeats=1)
+    assess = best_seconds(lambda: model.assess(table[n_rows:]), repeats=1)
     target = f"{n_classes} classes" if n_classes else "numeric"
     keys = {"table": f"{n_rows:,} x {n_columns}", "target": target}
     return keys | {"fit": f"{fit:.2f}", "assess": f"{assess:.2f}"}

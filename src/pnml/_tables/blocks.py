@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from pnml._core.threads import one_blas_thread
 from pnml._learners.batching import map_slices
 from pnml._tables.joining import joined
 from pnml._tables.rows import TrainingRows
@@ -28,6 +29,7 @@ class _Blocks:
         return max(1, min(_CELLS_PER_BLOCK, memory // 64) // self.width)
 
 
+@one_blas_thread()
 def map_blocks(
     work: Callable[[pd.DataFrame], Any],
     frame: pd.DataFrame,
