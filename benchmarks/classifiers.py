@@ -1,11 +1,11 @@
-"""The speed of Threshold, Isotonic, pALG and leave-one-out, each beside a peer, on one thread."""
+"""The speed of Threshold, Isotonic and pALG, each beside a peer, on one thread."""
 
 import warnings
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.datasets import load_breast_cancer, load_digits, make_classification
+from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -106,26 +106,6 @@ def wrapped(name):
     line(f"pALG, {name}, {n_new} rows", "a bare loop", *times, difference)
 
 
-def left_out_problems():
-    """Rows and labels: the first half to train on, and the second to assess."""
-    X, y = load_breast_cancer(return_X_y=True)
-    yield "breast cancer", scale(X)[:568], y[:568]
-    X, y = load_digits(return_X_y=True)
-    yield "digits", X[:1796] / 16, y[:1796]
-    yield (
-        "2,000 x 50, 5 classes",
-        *make_classification(4000, 50, n_informative=25, n_classes=5, random_state=0),
-    )
-
-
-def left_out(name, X, y):
-    order = np.random.default_rng(0).permutation(len(y))
-    train, new = np.split(order, 2)
-    fitted = PNMLClassifier().fit(X[train], y[train])
-    times = in_turns(fitted.assess_loo, lambda: fitted.assess(X[new]), rounds=3)
-    line(f"`assess_loo`, `Logistic`, {name}", "`assess` of as many rows", *times)
-
-
 def main():
     print("| job | seconds | peer | peer's seconds | ours / peer's | largest difference |")
     print("|---|---:|---|---:|---:|---:|")
@@ -134,8 +114,6 @@ def main():
         isotonic()
         for name in WRAPPED:
             wrapped(name)
-        for problem in left_out_problems():
-            left_out(*problem)
 
 
 if __name__ == "__main__":
