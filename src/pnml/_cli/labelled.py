@@ -11,9 +11,10 @@ from pnml._cli.model import FileModel
 from pnml._cli.scoring import refuse_gaps
 from pnml._features.layout import Column
 from pnml._files.tables.new_rows import read_new
+from pnml._files.tables.reading import note_rows_without_target
 from pnml._files.tables.schema import UNNAMED
 from pnml._files.tables.source import Source
-from pnml._files.words import counted, fold, listing
+from pnml._files.words import fold, listing
 
 
 def read_labelled(
@@ -34,8 +35,8 @@ def read_labelled(
     extra = {fold(name): name for name in (*others, *schema.ids, group) if name is not None}
     ids = tuple(name for key, name in extra.items() if key not in used | {fold(target)})
     schema = replace(schema, columns=(*schema.columns, answers), target=target, ids=ids)
-    with read_new(source, schema) as new:
-        blocks = new.held()
+    with read_new(source, schema, held=True) as new:
+        blocks = list(new.blocks)
 
     table = pd.concat(block.features for block in blocks)
     y = _answers(source, table.pop(target), labels, classes)
@@ -46,13 +47,7 @@ def read_labelled(
 
 
 def _answers(source: Source, y: pd.Series, labels: dict[str, object], classes: object) -> pd.Series:
-    if y.isna().all():
-        raise source.fault("no row has a value for the target.", column=str(y.name))
-    if absent := y.index[y.isna()].tolist():
-        source.note(
-            f"left out {counted(len(absent), 'row')} with no value for {y.name!r}: "
-            f"row{'s' * (len(absent) > 1)} {listing(absent)}."
-        )
+    note_rows_without_target(source, str(y.name), y.index, y.notna().to_numpy())
     y = y.dropna()
     if classes is None:
         return y

@@ -30,8 +30,8 @@ def rank_file(
     model, source = model_and_source(train, new, learning, Answering(), reading, reading_new)
     if not model.gives_verdicts:
         raise ValueError(f"{train}: ranking needs a model from 'pnml fit'.")
-    with read_new(source, model.schema, ids=reading.ids or ()) as pool:
-        blocks = pool.held()
+    with read_new(source, model.schema, ids=reading.ids or (), held=True) as pool:
+        blocks = list(pool.blocks)
     model.finish()
     with messages.progress("Ranking"):
         features = as_fitted(model, pd.concat(block.features for block in blocks))

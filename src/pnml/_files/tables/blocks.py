@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import islice
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
@@ -18,7 +18,7 @@ from pnml._files.tables.cells import Block
 from pnml._files.tables.header import Header, find_header, locate
 from pnml._files.tables.records import records
 from pnml._files.tables.source import Source
-from pnml._files.tables.text import check_length, open_text
+from pnml._files.tables.text import open_text
 from pnml._files.tables.workbook import Code, open_workbook
 
 BLOCK_ROWS = 50_000
@@ -45,27 +45,33 @@ class OpenTable:
 
     def blocks(self, columns: Sequence[str], rows: int | None = None) -> Iterator[Block]:
         rows = rows or block_rows(len(self.names))
+        blocks: Iterator[Block] = chain.from_iterable(
+            parquet.read_piece(self.source, piece, columns, rows) for piece in self.pieces
+        )
         if self.header:
-            yield from _grid_blocks(self.source, self.header, columns, rows)
-        for piece in self.pieces:
-            yield from parquet.read_piece(self.source, piece, columns, rows)
+            blocks = _grid_blocks(self.source, self.header, columns, rows)
+        if (first := next(blocks, None)) is None:
+            raise self.source.fault("it has a header and no rows.")
+        return chain([first], blocks)
+
+    def held(self, columns: Sequence[str], rows: int | None = None) -> Iterator[Block]:
+        """The blocks, if they are few enough to be held in memory all at once."""
+        if self.header:
+            self.header.grid.skim(self.header, len(columns))
+        size = sum(parquet.unpacked_bytes(self.source, piece, columns) for piece in self.pieces)
+        self.source.check_size(self.length or 0, len(columns), size)
+        length = size = 0
+        for block in self.blocks(columns, rows):
+            if not self.delimiter:  # only text can be measured exactly in advance
+                length += len(block.rows)
+                size += sum(array.nbytes for array in block.columns.values())
+                self.source.check_size(length, len(columns), size)
+            yield block
 
     def whole(self, columns: Sequence[str]) -> Block:
-        """All the rows as one block, if they are few enough to be held in memory."""
-        source, parts, length, size = self.source, [], 0, 0
-        if self.header and self.delimiter:
-            check_length(source, self.header, len(columns))
-        source.check_size(self.length or 0, len(columns), sum(piece.size for piece in self.pieces))
         # A sheet's columns get one Arrow type each, which all of their cells decide.
-        rows = limits.HELD_CELLS // len(columns) + 1 if source.is_workbook else None
-        for part in self.blocks(columns, rows):
-            parts.append(part)
-            length += len(part.rows)
-            size += sum(array.nbytes for array in part.columns.values())
-            source.check_size(length, len(columns), size)
-        if not parts:
-            raise source.fault("it has a header and no rows.")
-        return Block.join(parts)
+        rows = limits.HELD_CELLS // len(columns) + 1 if self.source.is_workbook else None
+        return Block.join(list(self.held(columns, rows)))
 
 
 @contextmanager

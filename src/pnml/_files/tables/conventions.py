@@ -14,9 +14,7 @@ import pandas as pd
 from pnml._core.arrays import BoolArray, FloatArray
 from pnml._features.layout import Column
 from pnml._files.tables.cells import FileColumn
-from pnml._files.tables.quantities import (
-    CONVENTIONS,
-)
+from pnml._files.tables.quantities import CONVENTIONS
 from pnml._files.tables.schema import Notation
 from pnml._files.tables.source import Source
 from pnml._files.words import quote

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from pnml._files.tables import limits
 from pnml._files.tables.quantities import NEITHER, read_number
 from pnml._files.tables.source import Source
 from pnml._files.words import GAPS, counted, fold, listing, suggestion, tidy
@@ -18,6 +19,7 @@ class Grid:
 
     top: list[list[Any]]  # the first rows
     below: Callable[[Header], Iterator[list[Any]]]  # reads all the rows below a header, once
+    skim: Callable[[Header, int], None]  # refuses rows too many to hold with so many columns
     sheet: str | None = None
     delimiter: str | None = None
     day_zero: datetime | None = None  # from which a workbook counts its dates
@@ -135,4 +137,7 @@ def _no_header(source: Source, header: Header, best: Header, name: str) -> Value
     rows = [[tidy(str(cell)) for cell in cells] for cells in header.grid.top]
     widest = max(sum(map(bool, cells)) for cells in rows)
     likely = next(cells for cells in rows if 2 * sum(map(bool, cells)) > widest)
-    return source.fault(f"there is no column {name!r}. {suggestion(name, likely)}".strip())
+    advice = suggestion(name, likely)
+    if len(rows) > limits.ROWS_ABOVE_HEADER and not advice.endswith("?"):
+        advice += f" At most {limits.ROWS_ABOVE_HEADER} rows may stand above the header."
+    return source.fault(f"there is no column {name!r}. {advice}".strip())

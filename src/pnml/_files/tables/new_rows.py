@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,18 +26,8 @@ from pnml._files.words import counted, fold, listing
 
 @dataclass(frozen=True, kw_only=True)
 class NewFile:
-    source: Source
     blocks: Iterator[TypedRows]
     length: int | None  # known in advance only for Parquet
-
-    def held(self) -> list[TypedRows]:
-        """All the blocks at once, if they are few enough to be held in memory."""
-        blocks, length = [], 0
-        for block in self.blocks:
-            blocks.append(block)
-            length += len(block.features)
-            self.source.check_size(self.length or length, block.features.shape[1])
-        return blocks
 
 
 @dataclass(frozen=True)
@@ -59,27 +50,29 @@ class Plan:
 
 
 @contextmanager
-def read_new(source: Source, schema: Schema, *, ids: Sequence[str] = ()) -> Iterator[NewFile]:
-    """Open new rows to be read in blocks. The first is read at once, so that its faults show."""
+def read_new(
+    source: Source, schema: Schema, *, ids: Sequence[str] = (), held: bool = False
+) -> Iterator[NewFile]:
+    """Open new rows to be read in blocks. The first is read at once, so that its faults show.
+
+    Rows that will all be `held` in memory have the limits of a training table.
+    """
     named = [column.name for column in schema.columns if column.name != UNNAMED]
     with open_table(source, named, ids or schema.ids) as table:
         plan = plan_new(source, schema, table.names, ids)
         converter = Converter(plan.source, table.delimiter, plan.notations, training=False)
 
         def blocks() -> Iterator[TypedRows]:
-            empty = None
-            for block in table.blocks(plan.names):
+            empty: Any = True
+            for block in (table.held if held else table.blocks)(plan.names):
                 rows = plan.convert(block, converter)
-                blank = rows.features.isna().all()
-                empty = blank if empty is None else empty & blank
+                empty = rows.features.isna().all() & empty
                 yield rows
-            if empty is None:
-                raise source.fault("it has a header and no rows.")
             if empty.any():
                 source.note(f"no row has a value for {listing(empty.index[empty])}.")
 
         rest = blocks()
-        yield NewFile(source=source, blocks=chain([next(rest)], rest), length=table.length)
+        yield NewFile(blocks=chain([next(rest)], rest), length=table.length)
 
 
 def plan_new(source: Source, schema: Schema, header: Sequence[str], ids: Sequence[str]) -> Plan:

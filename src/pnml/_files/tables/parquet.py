@@ -86,6 +86,15 @@ def _wider(earlier: Any, own: Any) -> Any:
         return pa.large_string()
 
 
+def unpacked_bytes(source: Source, piece: Piece, columns: Sequence[str]) -> int:
+    """The size of these columns in one piece. A large one that is left out does not count."""
+    keys = set(map(fold, columns))
+    with _open(source, piece.path) as file:
+        used = [n for n in range(len(file.schema)) if fold(file.schema.column(n).path) in keys]
+        groups = map(file.metadata.row_group, piece.row_groups)
+        return sum(group.column(n).total_uncompressed_size for group in groups for n in used)
+
+
 def read_piece(source: Source, piece: Piece, columns: Sequence[str], rows: int) -> Iterator[Block]:
     """These columns of one piece, in blocks of at most `rows` rows."""
     with _open(source, piece.path) as file:

@@ -1,11 +1,14 @@
-"""Telling a quotation mark that encloses a cell from a stray one, such as a ditto or an inch.
+"""Splitting lines into cells, without being misled by a stray quotation mark, such as a ditto.
 
 A CSV parser takes everything between two stray marks for one cell, so whole records vanish.
 """
 
+import csv
 import re
+from collections.abc import Iterator
 from functools import cache, cached_property
 
+from pnml._files.tables import limits
 from pnml._files.tables.habits import Habits
 from pnml._files.tables.header import Header
 from pnml._files.tables.source import Source
@@ -29,8 +32,8 @@ def split_line(line: str, delimiter: str, width: int = 0) -> list[str]:
     return [bare or quoted.replace('""', '"') for quoted, bare in found] if line else []
 
 
-class Quotes:
-    """Checks the rows of one file that have quotation marks."""
+class Splitter:
+    """Makes rows of the lines of one file."""
 
     def __init__(self, source: Source, header: Header, head: list[str]) -> None:
         self._source, self._header = source, header
@@ -38,13 +41,49 @@ class Quotes:
         starts = [line.partition(self._delimiter)[2][:1] for line in head]
         self._is_spaced = 2 * starts.count(" ") > len(starts) - starts.count("")
         self._has_noted = False
+        self._dialect = csv.reader((), delimiter=self._delimiter, skipinitialspace=True).dialect
 
-    def checked(self, cells: list[str], lines: list[str], row: int) -> list[str]:
+    def cells(self, line: str, rest: Iterator[str], row: int) -> list[str]:
+        """The row that starts with `line`. It takes any further lines of its own from `rest`."""
+        cells, lines = self.parse(line, rest, row)
+        is_doubtful = '"' in line and row >= self._header.row
+        if is_doubtful and self._source.line_breaks != "split":
+            return self._checked(cells, lines, row)
+        return cells
+
+    def parse(self, line: str, rest: Iterator[str], row: int) -> tuple[list[str], list[str]]:
+        """The same row with its quotation marks taken on trust, and its lines."""
+        lines = [line]
+
+        def take() -> Iterator[str]:
+            yield line
+            for further in rest:
+                lines.append(further)
+                yield further
+
+        try:
+            is_split = self._source.line_breaks == "split"
+            cells = self._split(line) if is_split else next(csv.reader(take(), self._dialect))
+        except csv.Error as error:  # its own limit is a little above ours
+            raise self._long_cell(lines, row) from error
+        most = limits.CELL_CHARACTERS
+        if (len(lines) > 1 or len(line) > most) and max(map(len, cells)) > most:
+            raise self._long_cell(lines, row)
+        return cells, lines
+
+    def _long_cell(self, lines: list[str], row: int) -> ValueError:
+        if len(lines) > 1:
+            limit = f"or encloses more than the limit of {limits.CELL_CHARACTERS:,} characters"
+            return self._left_open(limit, lines[0], row)
+        sizes = dict(zip(map(len, self._split(lines[0])), self._header.names, strict=False))
+        return self._source.long_cell(row=row, column=sizes[max(sizes)])
+
+    def _checked(self, cells: list[str], lines: list[str], row: int) -> list[str]:
         """The `cells` that a CSV parser made of these `lines`, unless it may have lost a record."""
         whole = self._delimiter + "".join(lines).rstrip("\r\n")
         if not _patterns(self._delimiter)[1].fullmatch(whole):
             if len(lines) > 1:
-                raise self.left_open(lines[0], row)
+                raise self._left_open("so the next rows became part of this cell", lines[0], row)
             literal = self._split(lines[0])
             return literal if self._fills_row(literal) else cells
         if len(lines) == 1 or self._source.line_breaks == "keep":
@@ -67,12 +106,10 @@ class Quotes:
             )
         return cells
 
-    def left_open(self, line: str, row: int) -> ValueError:
-        problem = (
-            "a quotation mark is left open, so the next rows became part of this cell. Close it, "
-            f"or read it as text with {self._source.flag('line-breaks', 'split')}."
-        )
-        return self._fault(problem, line, row)
+    def _left_open(self, more: str, line: str, row: int) -> ValueError:
+        split = self._source.flag("line-breaks", "split")
+        problem = f"a quotation mark is left open, {more}. Close it, or read it as text with"
+        return self._fault(f"{problem} {split}.", line, row)
 
     def _fault(self, problem: str, line: str, row: int) -> ValueError:
         pairs = zip(self._header.names, self._split(line), strict=False)

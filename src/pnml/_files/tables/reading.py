@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -59,6 +60,7 @@ def read_training(
     as_typed = {fold(name) for name in text}
     block = _with_target(source, block, target, as_typed=fold(target) in as_typed)
 
+    id_columns = ids_of(source, block, ids)
     cells = block.cells(source, target)
     if not cells.stored_kind:
         cells.check_repeats()
@@ -93,9 +95,7 @@ def read_training(
         ids=tuple(ids),
         missing=source.missing,
     )
-    return TrainingTable(
-        features=features, ids=ids_of(source, block, ids), target=answers, schema=schema
-    )
+    return TrainingTable(features=features, ids=id_columns, target=answers, schema=schema)
 
 
 def note_unknown_columns(source: Source, names: Sequence[str]) -> None:
@@ -153,15 +153,18 @@ def _with_target(source: Source, block: Block, target: str, *, as_typed: bool) -
         known = ~pd.isna(categories_of(labels, cells, as_typed=as_typed))
     else:
         known = cells.filled[cells.codes]
+    note_rows_without_target(source, target, block.rows, known)
+    return block if known.all() else block.keep(known)
+
+
+def note_rows_without_target(source: Source, target: str, rows: Any, known: Any) -> None:
     if not known.any():
         raise source.fault("no row has a value for the target.", column=target)
-    if not known.all():
-        absent = block.rows[~known].tolist()
+    if absent := rows[~known].tolist():
         source.note(
             f"left out {counted(len(absent), 'row')} with no value for {target!r}: "
             f"row{'s' * (len(absent) > 1)} {listing(absent)}."
         )
-    return block if known.all() else block.keep(known)
 
 
 def ids_of(source: Source, block: Block, names: Sequence[str]) -> pd.DataFrame:

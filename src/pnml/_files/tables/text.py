@@ -5,16 +5,16 @@ import csv
 import io
 import re
 import sys
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from importlib import import_module
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import Any
 
 from pnml._files.tables import limits
 from pnml._files.tables.header import Grid, Header
-from pnml._files.tables.quotes import Quotes, split_line
+from pnml._files.tables.quotes import Splitter, split_line
 from pnml._files.tables.source import STANDARD_STREAM, Source
 
 _DELIMITERS = ",\t;|"
@@ -38,37 +38,47 @@ def open_text(source: Source) -> Iterator[list[Grid]]:
         raise source.fault(f"{suffix} files are not read. Save it as .xlsx, .csv or .parquet.")
     if suffix in (".zip", ".zst"):
         raise source.fault("it is compressed. Unpack it, or pipe it in and give - as its name.")
-    with _open_bytes(source) as stream:
-        lines = _lines(source, stream)
+    with ExitStack() as stack:
+        lines = _lines(source, stack.enter_context(_open_bytes(source)))
         head: list[str] = []
         size = 0
         while size < _CHUNK and len(head) < 1000 and (line := next(lines, "")):
             head.append(line)
             size += len(line)
+        lines = chain(head, lines)
+
+        def below(header: Header) -> Iterator[list[str]]:
+            split = Splitter(source, header, head).cells
+            rows = (split(line, lines, number) for number, line in enumerate(lines, start=1))
+            return islice(rows, header.row, None)
+
+        def skim(header: Header, columns: int) -> None:
+            nonlocal lines
+            if source.path != STANDARD_STREAM and source.path.is_file():
+                source.check_size(0, 0, 0 if source.rows.stop else source.path.stat().st_size)
+                quiet = replace(source, say=lambda _: None)
+                ahead = _lines(quiet, stack.enter_context(_open_bytes(source)))
+            else:  # a pipe can be read only once
+                lines, ahead = tee(lines)
+            _skim(source, header, columns, ahead)
+
         marks = dict.fromkeys((source.delimiter or "") + _DELIMITERS)
-        below = partial(_below, source, head, lines)
-        yield [Grid(_top(source, head, mark), below, delimiter=mark) for mark in marks]
+        yield [Grid(_top(source, head, mark), below, skim, delimiter=mark) for mark in marks]
 
 
-def check_length(source: Source, header: Header, columns: int) -> None:
-    """Refuse a file that is too large to hold, by counting bytes, which is far quicker."""
-    if not source.path.is_file() or source.rows != slice(None):
-        return
-    mark, marks_in_row = str(header.grid.delimiter).encode(), len(header.names) - 1
-    lines = marks = size = 0
-    with closing(_chunks(source)) as chunks:
-        for chunk in chunks:
-            lines += len(chunk.translate(None, b',;\t| "\0').split())  # those that hold something
-            marks, size = marks + chunk.count(mark), size + len(chunk)
-            # Cells may hold line breaks or delimiters, so either count alone can be far too high.
-            rows = min(lines, marks // max(marks_in_row, 1))
-            # Titles, footers and lines that two chunks share are no records.
-            source.check_size(rows - 2 * limits.ROWS_ABOVE_HEADER - size // _CHUNK, columns, size)
-
-
-def _chunks(source: Source) -> Generator[bytes]:
-    with source.blame("cannot be unpacked", "It may be damaged."), _open_bytes(source) as stream:
-        yield from iter(partial(stream.read, _CHUNK), b"")
+def _skim(source: Source, header: Header, columns: int, lines: Iterator[str]) -> None:
+    """Count rows and characters. It is quick, since few lines need splitting into cells."""
+    parse, blank = Splitter(source, header, []).parse, f'{header.grid.delimiter}" \t\r\n\0'
+    first, rows, size = source.rows.start or header.row + 1, 0, 0
+    most_rows, longest = min(limits.HELD_ROWS, limits.HELD_CELLS // columns), limits.CELL_CHARACTERS
+    for number, line in enumerate(islice(lines, source.rows.stop), start=1):
+        if len(line) > longest or ('"' in line and line.count('"') % 2):
+            line = "".join(parse(line, lines, number)[1])
+        if number >= first and line.lstrip(blank):
+            rows, size = rows + 1, size + len(line)
+            if rows > most_rows or size > limits.HELD_BYTES:
+                break
+    source.check_size(rows, columns, size)
 
 
 def _open_bytes(source: Source) -> Any:
@@ -119,31 +129,3 @@ def _top(source: Source, head: list[str], delimiter: str) -> list[list[str]]:
     with suppress(csv.Error):  # an overlong cell, which is named when the rows are read in earnest
         top.extend(islice(rows, limits.ROWS_ABOVE_HEADER + 1))
     return top
-
-
-def _below(source: Source, head: list[str], rest: Iterator[str], header: Header) -> Iterator[Any]:
-    delimiter, width = str(header.grid.delimiter), len(header.names)
-    lines = chain(head, rest)
-    if source.line_breaks == "split":
-        yield from (split_line(line, delimiter, width) for line in islice(lines, header.row, None))
-        return
-    taken: list[str] = []  # the lines of the present row
-
-    def take() -> Iterator[str]:
-        for line in lines:
-            taken.append(line)
-            yield line
-
-    quotes, number = Quotes(source, header, head), 0
-    try:
-        rows = csv.reader(take(), delimiter=delimiter, skipinitialspace=True)
-        for number, cells in enumerate(rows, start=1):
-            if number >= header.row and '"' in taken[0]:
-                cells = quotes.checked(cells, taken, number)
-            taken.clear()
-            if number > header.row:
-                yield cells
-    except csv.Error as error:
-        if len(taken) > 1:
-            raise quotes.left_open(taken[0], number + 1) from error
-        raise source.long_cell(row=number + 1) from error

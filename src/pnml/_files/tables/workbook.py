@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ _STRICT = {
     b"purl.oclc.org/ooxml/officeDocument/": b"schemas.openxmlformats.org/officeDocument/2006/",
 }
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_VALUE_END = re.compile(rb"</(?<!></)(?:\w+:)?[vt]>")  # of a value that is not empty
 _CONTROL = re.compile("_x00([01][0-9A-F])_", re.IGNORECASE)
 # Zeros with fixed text before or between them, as in 00000-000 or "P"000.
 _CODE_FORMAT = re.compile(r'(?=.*00)(?:(?:"[a-zA-Z#/ ()-]*"|\\[a-zA-Z./ ()-]|[-() ])*+0)++')
@@ -36,7 +37,7 @@ class Code(str):
 @contextmanager
 def open_workbook(source: Source) -> Iterator[list[Grid]]:
     """The sheets that may hold the table, with the values that their formulas last had."""
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     with source.path.open("rb") as stream, warnings.catch_warnings():
         # openpyxl warns of styles and extensions that it skips. None holds a value.
@@ -49,11 +50,16 @@ def open_workbook(source: Source) -> Iterator[list[Grid]]:
                 f"{limits.WORKBOOK_BYTES >> 20} MB. Save the sheet as CSV or Parquet."
             )
         with _blame(source):
-            book = openpyxl.load_workbook(_usual_form(archive), read_only=True, data_only=True)
+            reader = ExcelReader(_usual_form(archive), read_only=True, data_only=True)
+            reader.read()
+            parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
             # Scripts write formulas without their values, and ask to have them worked out.
             settings = (name for name in archive.namelist() if name.startswith("xl/workbook"))
             is_stale = any(b'fullCalcOnLoad="1"' in archive.read(name) for name in settings)
-        yield [_grid(source, sheet, is_stale) for sheet in _eligible(source, book.worksheets)]
+        yield [
+            _grid(source, sheet, partial(reader.archive.read, parts[sheet.title]), is_stale)
+            for sheet in _eligible(source, reader.wb.worksheets)
+        ]
 
 
 def _blame(source: Source) -> Any:
@@ -93,18 +99,23 @@ def _eligible(source: Source, sheets: list[Any]) -> list[Any]:
     return [sheet for sheet in sheets if sheet.sheet_state == "visible"]
 
 
-def _grid(source: Source, sheet: Any, is_stale: bool) -> Grid:
+def _grid(source: Source, sheet: Any, xml: Callable[[], bytes], is_stale: bool) -> Grid:
     from openpyxl.utils import range_boundaries
 
     sheet.reset_dimensions()  # some programs record a size that would cut the table short
     merged: dict[int, list[tuple[range, int]]] = defaultdict(list)  # columns and last row, by row
-    # When it reads row by row, openpyxl has no public way to the merged cells.
-    with _blame(source), sheet._get_source() as part:
-        content = part.read()
-        for cells in set(_MERGED.findall(content)):
+    # When it reads row by row, openpyxl does not give the merged cells.
+    with _blame(source):
+        content = xml()
+        for cells in set(_MERGED.findall(content, content.rfind(b"sheetData>"))):
             left, top, right, bottom = range_boundaries(cells.decode())
             merged[top].append((range(left - 1, right), bottom))
-    is_stale = is_stale and b"</f>" in content
+    is_stale, length = is_stale and b"</f>" in content, _count_filled_rows(content)
+
+    def skim(header: Header, columns: int) -> None:
+        above = source.rows.start - 1 if source.rows.start else sum(map(bool, top[: header.row]))
+        if not source.rows.stop:
+            source.check_size(length - above, columns)
 
     def below(header: Header) -> Iterator[list[Any]]:
         if len(sheet.parent.worksheets) > 1:
@@ -120,7 +131,14 @@ def _grid(source: Source, sheet: Any, is_stale: bool) -> Grid:
 
     rows = partial(_rows, source, sheet, merged)
     top = list(rows(max_row=limits.ROWS_ABOVE_HEADER + 1))
-    return Grid(top, below, sheet=sheet.title, day_zero=sheet.parent.epoch)
+    return Grid(top, below, skim, sheet=sheet.title, day_zero=sheet.parent.epoch)
+
+
+def _count_filled_rows(content: bytes) -> int:
+    rows = end = 0
+    while end >= 0 and (value := _VALUE_END.search(content, end)):
+        rows, end = rows + 1, content.find(b"row>", value.end())
+    return rows
 
 
 def _rows(
