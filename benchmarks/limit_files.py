@@ -30,8 +30,10 @@ def sentences(rows, length):
     rng = np.random.default_rng(0)
     words = rng.integers(ord("a"), ord("z") + 1, size=(20_000, 6), dtype=np.uint8)
     words[:, -1] = ord(" ")
-    drawn = np.exp(rng.random((rows, length // 6 + 1), np.float32) * np.log(len(words) - 1))
-    letters = words[drawn.astype(np.int32)].reshape(rows, -1)[:, :length].copy()
+    letters = np.empty((rows, length), np.uint8)
+    for part in np.array_split(letters, rows // 10_000 + 1):
+        drawn = (len(words) ** rng.random((len(part), length // 6 + 1))).astype(int)
+        part[:] = words[drawn].reshape(len(part), -1)[:, :length]
     letters[:, -1] = ord("s")
     return pa.array(letters.view(f"S{length}").ravel()).cast(pa.string())
 
@@ -53,7 +55,7 @@ def long_line(characters):
 
 
 def classes(count):
-    labels = np.arange(5 * count) % count
+    labels = np.arange(500) % count
     table = numbers(len(labels), 11).drop_columns("y")
     table = table.set_column(0, "x0", pc.add(table["x0"], labels))
     return table.append_column("y", pa.array([f"class {label}" for label in labels]))
@@ -69,8 +71,15 @@ def free_text(megabytes):
 
 
 def long_ids(megabytes):
-    rows = megabytes * MEGABYTE // 256
-    return numbers(rows, 4, id=pc.utf8_lpad(pa.array(range(rows)).cast(pa.string()), 256, "p"))
+    """Rows of just under 1 kB as text."""
+    serials = pa.array(range(1024 * megabytes)).cast(pa.large_string())
+    return numbers(len(serials), 4, id=pc.utf8_lpad(serials, 1008, "p"))
+
+
+def repeated_ids(megabytes):
+    """Twenty ids of 64 kB, whose further copies take so many megabytes."""
+    rows = 20 + 16 * megabytes
+    return numbers(rows, 4, id=[f"{row % 20:p>65536}" for row in range(rows)])
 
 
 def sparse(cells):

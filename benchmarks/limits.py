@@ -43,8 +43,9 @@ CASES = {
     "rows": Case(limits.HELD_ROWS, files.numbers, UNBOUNDED),
     "cells": Case(limits.HELD_CELLS, lambda n: files.numbers(-(-n // 50), 50), UNBOUNDED),
     "sparse-cells": Case(limits.HELD_CELLS, files.sparse, ("xlsx",)),
-    "ids": Case(limits.NAME_BYTES >> 20, files.long_ids, options=("--id", "id")),
-    "table": Case(limits.HELD_BYTES >> 20, files.free_text, UNBOUNDED, step=5),
+    "repeats": Case(limits.REPEATED_BYTES >> 20, files.repeated_ids, FORMATS[3:], ("--id", "id")),
+    "ids": Case(limits.HELD_BYTES >> 20, files.long_ids, UNBOUNDED, ("--id", "id"), step=5),
+    "free-text": Case(limits.HELD_BYTES >> 20, files.free_text, UNBOUNDED, step=5),
     "workbook": Case(
         limits.WORKBOOK_BYTES >> 20,
         lambda megabytes: files.numbers(2_000 * megabytes, 25),

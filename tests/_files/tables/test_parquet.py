@@ -86,5 +86,5 @@ def test_a_long_category_is_held_once(source):
     long = pa.DictionaryArray.from_arrays([0] * 5000, ["a" * 90_000])
     table = stored(source, {"x": long, "z": range(5000), "y": range(5000)})
     assert read_training(table, target="y").features["x"].memory_usage(deep=True) < 10**6
-    with pytest.raises(ValueError, match="column 'x': its cells come to 429 MB"):
+    with pytest.raises(ValueError, match="column 'x': its repeats come to 429 MB"):
         read_training(table, target="y", ids=["x"])

@@ -62,7 +62,7 @@ class OpenTable:
         self.source.check_size(self.length or 0, len(columns), size)
         length = size = 0
         for block in self.blocks(columns, rows):
-            if not self.delimiter:  # only text can be measured exactly in advance
+            if not self.source.is_text:  # only text can be measured exactly in advance
                 length += len(block.rows)
                 size += sum(array.nbytes for array in block.columns.values())
                 self.source.check_size(length, len(columns), size)
@@ -77,8 +77,7 @@ class OpenTable:
 @contextmanager
 def open_table(source: Source, wanted: Sequence[str], ids: Sequence[str]) -> Iterator[OpenTable]:
     """Open the table whose header names the `wanted` columns."""
-    is_packed = source.is_parquet or source.is_workbook
-    if is_packed and source.path.is_file() and not source.path.stat().st_size:
+    if not source.is_text and source.path.is_file() and not source.path.stat().st_size:
         raise source.fault("it is empty.")
     if source.is_parquet:
         names, pieces = parquet.survey(source, [*wanted, *ids], rows=PIECE_ROWS)

@@ -111,11 +111,11 @@ class FileColumn:
         return pc.utf8_trim_whitespace(self._encoded[0]).take(self.codes).cast(pa.string())
 
     def check_repeats(self) -> None:
-        """Refuse ids or labels that would fill the memory once each row has its own copy."""
-        size = np.asarray(pc.binary_length(self._encoded[0]))[self.codes].sum()
-        if size > limits.NAME_BYTES:
-            problem = f"its cells come to {size >> 20:,} MB, and the limit for ids or labels is "
-            raise self.source.fault(f"{problem}{limits.NAME_BYTES >> 20} MB.", column=self.name)
+        """Refuse ids or labels that are stored once, and would fill the memory with copies."""
+        size = int(np.asarray(pc.binary_length(self._encoded[0])) @ (self.counts - 1))
+        if size > limits.REPEATED_BYTES and not self.source.is_text:
+            problem = f"its repeats come to {size >> 20:,} MB, and the limit for ids or labels is "
+            raise self.source.fault(f"{problem}{limits.REPEATED_BYTES >> 20} MB.", column=self.name)
 
     @cached_property
     def plain_numbers(self) -> FloatArray | None:
@@ -147,7 +147,7 @@ class FileColumn:
 
     @cached_property
     def counts(self) -> NDArray[np.intp]:
-        return np.bincount(self.codes, minlength=len(self.texts))
+        return np.bincount(self.codes, minlength=len(self._encoded[0]))
 
     @cached_property
     def filled(self) -> BoolArray:

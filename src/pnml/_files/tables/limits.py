@@ -11,4 +11,4 @@ WORKBOOK_BYTES = 500 * 2**20
 HELD_ROWS = 2_000_000
 HELD_CELLS = 50_000_000
 HELD_BYTES = 1_000 * 2**20
-NAME_BYTES = 200 * 2**20  # of one column of ids or labels
+REPEATED_BYTES = 200 * 2**20  # of the copies that a column of ids or labels unpacks to

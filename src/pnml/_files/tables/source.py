@@ -48,6 +48,10 @@ class Source:
     def is_parquet(self) -> bool:
         return self.path.suffix.lower() in PARQUET_SUFFIXES or self.path.is_dir()
 
+    @property
+    def is_text(self) -> bool:
+        return not (self.is_workbook or self.is_parquet)
+
     def flag(self, option: str, value: str = "") -> str:
         """How a message tells the user to set an option for this file."""
         value = value and f" {shlex.quote(value)}"
