@@ -10,7 +10,9 @@ from benchmarks.timing import best_cpu_seconds
 from pnml._solvers.glm.backends.passes import Passes
 from pnml._solvers.glm.backends.softmax_passes import SoftmaxPasses
 from pnml._solvers.glm.curvature import ExactCurvature
+from pnml._solvers.glm.routes import lockstep
 from pnml._solvers.glm.routes.conjugate_gradients import ConjugateGradients
+from pnml._solvers.glm.routes.lockstep_kernel import iterate
 
 
 def matrix_multiply_rate():
@@ -42,8 +44,16 @@ def count_products(classifier, new):
     def counted(method, cost):
         return lambda *arguments: totals.update(cost(*arguments)) or method(*arguments)
 
+    def in_lockstep(*arguments):
+        """Lanes that only wait are counted too."""
+        blocks = arguments[-2]
+        count = iterate(*arguments) * blocks.shape[2]
+        totals.update(passes(count, blocks.dtype))
+        totals.update(flops=count * size**2 * blocks.itemsize)
+
     with ExitStack() as stack:
         for (kind, name), cost in costs.items():
             stack.enter_context(patch.object(kind, name, counted(getattr(kind, name), cost)))
+        stack.enter_context(patch.object(lockstep, "iterate", in_lockstep))
         classifier.assess(new)
     return totals["flops"], totals["passes"]

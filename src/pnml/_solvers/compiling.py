@@ -22,7 +22,15 @@ _REORDER = {"contract", "reassoc", "nsz"}
 
 def kernel(function: Function, fastmath: Any = False) -> Function:
     """A compiled function that runs without the GIL. It must raise no exception of its own."""
-    jit = partial(numba.njit, function, nogil=True, error_model="numpy", fastmath=fastmath)
+    jit = partial(
+        numba.njit,
+        function,
+        nogil=True,
+        error_model="numpy",
+        fastmath=fastmath,
+        no_cfunc_wrapper=True,
+        no_rewrites=True,
+    )
     try:
         compiled = jit(cache=True)
     except RuntimeError:  # Numba found no folder that it may write to
@@ -64,7 +72,11 @@ def finite_kernel(function: Function) -> Function:
 def kernel_part(function: Function) -> Function:
     """A function for kernels to call. Its sums may be reordered."""
     register = numba.extending.register_jitable(
-        error_model="numpy", fastmath=_REORDER, forceinline=True
+        error_model="numpy",
+        fastmath=_REORDER,
+        forceinline=True,
+        no_cfunc_wrapper=True,
+        no_rewrites=True,
     )
     return cast(Function, register(function))
 

@@ -35,10 +35,8 @@ def blobs(n_rows, width, n_classes):
 
 
 @pytest.mark.parametrize("seed", range(60, 90))
-def test_single_precision(seed, monkeypatch):
-    monkeypatch.setattr(cpu, "_SINGLE_PRECISION_WORK", 0)
-    if seed % 2:
-        monkeypatch.setattr(cpu, "_SHORT_ITERATE", 0)
+def test_awkward_problems_by_the_routes_of_a_large_table(seed, monkeypatch):
+    monkeypatch.setattr(cpu, "_LOCKSTEP_WORK", 0)
     X, y, new, options = oracle.awkward_problem(seed)
     with np.errstate(all="ignore"):
         assert_exact(X, y, new, C=options["C"])
@@ -118,9 +116,7 @@ def test_what_a_route_without_passes_settles_is_within_tol(
 
 def test_unfinished_pairs_are_reported_once(monkeypatch):
     monkeypatch.setattr(curvature, "_MOST_EXACT_PARAMETERS", 0)
-    monkeypatch.setattr(
-        cpu.CpuBackend, "_routes", lambda own: [own._bfgs(own.double, np.float64, 1)]
-    )
+    monkeypatch.setattr(cpu.CpuBackend, "_routes", lambda own: [own._bfgs(own.double, 1)])
     X, y, new = blobs(40, 8, 3)
     with pytest.warns(ConvergenceWarning) as caught:
         found = PNMLClassifier().fit(X, y).assess(new)

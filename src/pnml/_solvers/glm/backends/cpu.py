@@ -17,16 +17,16 @@ from pnml._solvers.glm.fourth_moment import typical_fourth_moment
 from pnml._solvers.glm.routes.base import Route, Work
 from pnml._solvers.glm.routes.bfgs import Bfgs
 from pnml._solvers.glm.routes.line import Line
+from pnml._solvers.glm.routes.lockstep import Lockstep
 from pnml._solvers.glm.routes.proof import Proof
 from pnml._solvers.glm.routes.sparse_line import SparseLine
 from pnml._solvers.glm.start import quadratic_start
 
-# Multiplications in a pass. Below these, single precision and the line route do not repay the
-# time to compile and call them.
-_SINGLE_PRECISION_WORK = 2000
+# Multiplications in a pass. Below this, the line route does not repay the time to call it.
 _LINE_WORK = 100_000
-# Iterates of this many parameters cost little beside a pass, and stay in double precision.
-_SHORT_ITERATE = 128
+# Above these, lanes that wait for the slowest cost more than the calls that lockstep saves.
+_LOCKSTEP_WORK = 300_000
+_LOCKSTEP_PARAMETERS = 256
 # Past this growth of a likelihood there is no proof, and BFGS already takes its widest margin.
 _MOST_GROWTH = 100.0
 
@@ -41,7 +41,7 @@ class CpuBackend(Backend):
         self._work = len(errors) * fit.parameters.size
         is_softmax = type(fit.likelihood) is Softmax
         self.double = self.quickest = (SoftmaxPasses if is_softmax else Passes)(fit, np.float64)
-        if is_softmax and self._noise(np.float32) < 1e-4 and self._work > _SINGLE_PRECISION_WORK:
+        if is_softmax and self._noise(np.float32) < 1e-4:
             self.quickest = SoftmaxPasses(fit, np.float32)
         on_lines = self.double.is_sparse and is_softmax and fit.likelihood.n_logits == 1
         self._sparse_line = SparseLine(fit, self.quickest) if on_lines else None
@@ -98,21 +98,22 @@ class CpuBackend(Backend):
         routes: list[Route] = []
         if fit.is_exact and fit.likelihood.growth < _MOST_GROWTH:
             routes.append(Proof(fit, self._errors))
+        is_small = self._work <= _LOCKSTEP_WORK and size <= _LOCKSTEP_PARAMETERS
         if fit.is_exact and isinstance(quickest, SoftmaxPasses) and self._work > _LINE_WORK:
             routes.append(Line(fit, quickest, typical_fourth_moment(fit)))
-        if quickest is not self.double:
-            routes.append(
-                self._bfgs(quickest, np.float32 if size > _SHORT_ITERATE else np.float64, 30)
-            )
+        if fit.is_exact and isinstance(quickest, SoftmaxPasses) and is_small:
+            noises = {dtype: self._noise(dtype) for dtype in (quickest.dtype, np.float64)}
+            routes.append(Lockstep(fit, self._logit_error, noises))
+        elif quickest is not self.double:
+            routes.append(self._bfgs(quickest, 30))
         # Newton takes over once it is the cheaper. Without H there is nothing to take over.
-        routes.append(self._bfgs(self.double, np.float64, 54 + size // 4 if fit.is_exact else 2000))
+        routes.append(self._bfgs(self.double, 54 + size // 4 if fit.is_exact else 2000))
         return routes
 
-    def _bfgs(self, passes: Passes, dtype: type, most_passes: int) -> Bfgs:
+    def _bfgs(self, passes: Passes, most_passes: int) -> Bfgs:
         return Bfgs(
             fit=self.fit,
             passes=passes,
-            dtype=dtype,
             most_passes=most_passes,
             training_error=self._growth * self._logit_error,
             noise=self._noise(passes.dtype),

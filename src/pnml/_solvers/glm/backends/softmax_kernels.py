@@ -5,58 +5,20 @@
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numba.extending import overload
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._solvers.compiling import finite_kernel
+from pnml._solvers.exponential import exp, unclipped_exp
 
-# Arguments of exp are clipped to this, short of the slow subnormal numbers, by bits per float.
-EXP_LIMIT = {32: 50.0, 64: 300.0}
 # A row's moments say too little about a shift that is longer than this.
 _LONGEST_SHIFT = 2.0
 _RUN = 4
 # After shifts up to this, a probability of exp(-EXP_LIMIT) is still lost in rounding.
 _SAFE_SHIFT = 16.0
-# Below this, four terms of the series are nearer to exp(t) - 1 than `_exp` is: float32, float64.
+# Below this, four terms of the series are nearer to exp(t) - 1 than `exp` is: float32, float64.
 _SHORT_SHIFT = 0.1, 0.002
-
-
-def _exp(x: Any, clip: bool = True) -> Any:
-    """exp in the precision of `x`. The C library's own cannot be vectorised."""
-    raise NotImplementedError("only for compiled code")
-
-
-def _compile_exp(x: Any, clip: bool = True) -> Callable[..., Any]:
-    single = x.bitwidth == 32
-    real: Any = np.float32 if single else np.float64
-    integer: Any = np.int32 if single else np.int64
-    limit, mantissa = real(EXP_LIMIT[x.bitwidth]), integer(np.finfo(real).nmant)
-    # Adding this rounds to an integer, and leaves its biased exponent in the low bits.
-    rounder = real(1.5 * 2.0**mantissa + np.finfo(real).maxexp - 1)
-    fit = np.polynomial.Chebyshev.interpolate(np.exp2, 5 if single else 11, domain=[-0.5, 0.5])
-    series = tuple(real(term) for term in fit.convert(kind=np.polynomial.Polynomial).coef[::-1])
-    log2_e = real(1 / math.log(2))
-
-    def exp(x: Any, clip: bool = True) -> Any:
-        if clip:
-            x = -limit if x < -limit else x
-            x = limit if x > limit else x
-        x *= log2_e
-        rounded = x + rounder
-        fraction = x - (rounded - rounder)
-        power = series[0]
-        for term in series[1:]:
-            power = power * fraction + term
-        return power * integer(real(rounded).view(integer) << mantissa).view(real)
-
-    return exp
-
-
-overload(_exp, jit_options={"fastmath": {"contract"}, "forceinline": True})(_compile_exp)
 
 
 @finite_kernel
@@ -72,7 +34,7 @@ def binary_changes(
     for pair in range(len(shifts)):
         for t in range(len(labels)):
             sign = -one if labels[t] else one
-            odds = _exp(-sign * (logits[0, t] + shifts[pair, 0, t]))
+            odds = exp(-sign * (logits[0, t] + shifts[pair, 0, t]))
             shifts[pair, 0, t] = sign * weights[t] / (one + odds) - residuals[0, t]
 
 
@@ -98,13 +60,13 @@ def softmax_changes(
                 for t in range(len(weights)):
                     peak[t] = max(peak[t], shifts[pair, k, t] + log_proba[k + 1, t])
         for t in range(len(weights)):
-            scale[t] = _exp(log_proba[0, t] - peak[t]) if is_long else proba[0, t]
+            scale[t] = exp(log_proba[0, t] - peak[t]) if is_long else proba[0, t]
         for k in range(shifts.shape[1]):
             for t in range(len(weights) if is_long else 0):
-                shifts[pair, k, t] = term = _exp(shifts[pair, k, t] + log_proba[k + 1, t] - peak[t])
+                shifts[pair, k, t] = term = exp(shifts[pair, k, t] + log_proba[k + 1, t] - peak[t])
                 scale[t] += term
             for t in range(0 if is_long else len(weights)):
-                shifts[pair, k, t] = term = proba[k + 1, t] * _exp(shifts[pair, k, t], False)
+                shifts[pair, k, t] = term = proba[k + 1, t] * unclipped_exp(shifts[pair, k, t])
                 scale[t] += term
         for t in range(len(weights)):
             scale[t] = weights[t] / scale[t]
@@ -188,11 +150,11 @@ def add_worse_rows(
                 shifts[pair, k, t] = logit = shifts[pair, k, t] + log_proba[k + 1, t]
                 own[t] = logit if labels[t] == k + 1 else own[t]
         for t in range(len(labels)):
-            term = _exp(log_proba[0, t] - own[t])
+            term = exp(log_proba[0, t] - own[t])
             odds[t] = term if labels[t] else zero
         for k in range(shifts.shape[1]):
             for t in range(len(labels)):
-                term = _exp(shifts[pair, k, t] - own[t])
+                term = exp(shifts[pair, k, t] - own[t])
                 odds[t] += zero if labels[t] == k + 1 else term
         wanted = only_label[pair]
         for side in range(2):
@@ -230,7 +192,7 @@ def binary_remainders(
             shift, curvature, error = shifts[row, n], curvatures[n], standard_errors[n]
             t = dual * shift
             series = t * (one + t * (real(1 / 2) + t * (real(1 / 6) + t * real(1 / 24))))
-            rise = series if abs(t) < short else _exp(t) - one
+            rise = series if abs(t) < short else exp(t) - one
             # The row's changes in residual and in curvature, as shares of its curvature.
             scale = one / (one + proba[n] * rise)
             extra, ratio = rise * scale - t, (one + rise) * scale * scale

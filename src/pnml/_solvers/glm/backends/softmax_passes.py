@@ -3,6 +3,7 @@
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
+from pnml._solvers.exponential import EXP_LIMIT
 from pnml._solvers.glm.backends import softmax_kernels as kernels
 from pnml._solvers.glm.backends.passes import Passes, Tile
 from pnml._solvers.glm.fit import Fit
@@ -21,7 +22,7 @@ class SoftmaxPasses(Passes):
         self, moves: FloatArray, scores: FloatArray, slack: float, only_label: IntArray
     ) -> FloatArray:
         # The kernel compares odds, and their exponents are clipped.
-        limit = kernels.EXP_LIMIT[np.finfo(self.dtype).bits] - 10
+        limit = EXP_LIMIT[np.finfo(self.dtype).bits] - 10
         high, low = scores + slack, scores - slack
         high = np.where(high > limit, limit + 30, np.maximum(high, -limit))
         low = np.where(low < -limit, -np.inf, np.minimum(low, limit))
@@ -36,7 +37,7 @@ class SoftmaxPasses(Passes):
 
     def _probabilities(self, fit: Fit) -> tuple[FloatArray, FloatArray]:
         log_proba = fit.likelihood.log_probabilities(fit.logits).T
-        return np.exp(log_proba.clip(-kernels.EXP_LIMIT[np.finfo(self.dtype).bits])), log_proba
+        return np.exp(log_proba.clip(-EXP_LIMIT[np.finfo(self.dtype).bits])), log_proba
 
     def _to_changes(self, shifts: FloatArray, tile: Tile, scratch: FloatArray) -> None:
         if shifts.shape[1] == 1:

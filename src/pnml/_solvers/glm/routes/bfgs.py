@@ -19,7 +19,7 @@ from pnml._solvers.glm.routes.bfgs_kernels import (
     take_steps,
     to_residuals,
 )
-from pnml._solvers.glm.routes.stopping import MOST_SAFETY, Progress, judge
+from pnml._solvers.glm.routes.stopping import Progress, is_precise_enough, judge, safety_factors
 from pnml._solvers.glm.row_problem import PRECISE, RowProblems
 from pnml._solvers.glm.start import by_rows
 
@@ -35,43 +35,27 @@ _SINGLE_ROUNDING = 4e-6
 class Bfgs:
     """One attempt at the unfinished pairs, of at most `most_passes` passes.
 
-    Vectors of parameters are held in `dtype`. `training_error` is the largest standard error of a
-    training row, and `noise` the H-norm of a pass's rounding errors.
+    Vectors of parameters are held in the precision of `passes`. `training_error` is the largest
+    standard error of a training row, and `noise` the H-norm of a pass's rounding errors.
     """
 
     fit: Fit
     passes: Passes
-    dtype: type[Any]
     most_passes: int
     training_error: float
     noise: float
 
     def settle(self, work: Work, waiting: IntArray) -> None:
-        waiting = waiting[self._is_precise_enough(work, waiting)]
+        rounding = _SINGLE_ROUNDING if self.passes.dtype is np.float32 else 0.0
+        waiting = waiting[is_precise_enough(work, waiting, self.noise, rounding)]
         if not len(waiting):
             return
         of_rows = work.batch.features, work.start.rows.influence, self.fit.objective.penalty
-        shared = [values.astype(self.dtype, copy=False) for values in of_rows]
+        shared = [values.astype(self.passes.dtype, copy=False) for values in of_rows]
         pair_bytes = shared[1][0, 0].nbytes * (2 * _FIRST_DEPTH + 6)
         group = max(_GROUP_BYTES // pair_bytes, LANES // len(self.fit.parameters), 1)
         for part in np.array_split(waiting, -(-len(waiting) // group)):
             work.solution.record(part, self._iterate(work, part, *shared))
-
-    def _is_precise_enough(self, work: Work, pairs: IntArray) -> BoolArray:
-        """Whether rounding stays below what each pair is allowed."""
-        start, targets = work.start, work.targets
-        genie, weights = np.exp(-start.refits.losses[pairs]), start.refits.weights[pairs]
-        distance, scale = targets.distance[pairs], np.maximum(targets.standard_errors[pairs], 1.0)
-        with np.errstate(all="ignore"):
-            # The genie's slope in H-norm, as in `stopping`.
-            squared = np.minimum(genie * start.squared_duals[pairs] / weights, 1 - genie)
-            errors = 2 * self.noise * np.sqrt(squared * genie / weights)
-            suited: BoolArray = ~(errors > targets.allowed(pairs)) & (2 * self.noise <= distance)
-            if self.dtype is np.float32:  # the move of a far row is a sum of large terms
-                terms = scale * np.abs(start.duals[pairs]).max(axis=1)
-                rounding = _SINGLE_ROUNDING * np.maximum(terms, 1.0)
-                suited &= (rounding * scale <= targets.tol) & (10 * rounding <= distance)
-        return suited
 
     def _iterate(
         self, work: Work, pairs: IntArray, features: FloatArray, influence: FloatArray, penalty: Any
@@ -80,7 +64,10 @@ class Bfgs:
         state, proposal, progress = self._first_state(work, pairs, influence)
         history, n_entries = History.empty(_FIRST_DEPTH * len(pairs), state), 0
         active, logits = np.arange(len(pairs)), axis(shape[0])
-        room, lines = np.empty((len(pairs) + 1, size), self.dtype), influence.reshape(-1, size)
+        room, lines = (
+            np.empty((len(pairs) + 1, size), self.passes.dtype),
+            influence.reshape(-1, size),
+        )
         is_left_out = work.batch.left_out is not None
         # The row problem need be no more exact than the refit that it is a step of.
         finest = min(work.batch.tol, progress.distance.min(), 1e-4)
@@ -134,16 +121,14 @@ class Bfgs:
         )
         own = start.rows.covariances[rows], np.arange(n_pairs)
         proposal = RowProblems(*own, labels, weights, logits, duals, losses, solved)
-        # The further the training logits shift, the softer than H the objective may have become.
         norms, largest = np.sqrt(state.curvatures), self.training_error * start.rows.inflation[rows]
-        shifts = np.minimum(norms, 1e9) * np.minimum(largest, 1e9)
         progress = Progress(
             tol=targets.tol,
             trust=float(self.fit.is_exact),
             distance=targets.distance[pairs],
             error_floor=targets.error_floor[pairs],
             standard_errors=targets.standard_errors[pairs],
-            safety=np.sqrt(shifts).clip(1.0, MOST_SAFETY),
+            safety=safety_factors(norms, largest),
             norms=np.empty(n_pairs),
             last_norms=norms,
             last_losses=losses.copy(),
@@ -165,7 +150,7 @@ class Bfgs:
     ) -> None:
         """Turn inverse(H) r into the same for H less a left-out row's term (Woodbury)."""
         duals = work.start.rows.own_hessians[rows] @ (directions @ features[rows, :, None])
-        changes = by_rows(influence, rows, duals[:, :, 0].astype(self.dtype))
+        changes = by_rows(influence, rows, duals[:, :, 0].astype(self.passes.dtype))
         directions += changes.reshape(directions.shape)
 
     def _is_consistent(

@@ -18,12 +18,7 @@ import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._solvers.compiling import Axis, kernel_part, vector_kernel
-
-# A step is cut back when G turns out this many times stiffer along it than the model said.
-_OVERSHOOT = 3.0
-# A secant gives the curvature half way along its step. Over the first step, which is the long
-# one, the curvature at the end has moved up to twice as far from H's.
-_FIRST_STRETCH = 1.8
+from pnml._solvers.glm.routes.stopping import FIRST_STRETCH, OVERSHOOT
 
 
 class Iterates(NamedTuple):
@@ -146,7 +141,7 @@ def take_in(
         pair = active[slot]
         row, length, expected = rows[pair], lengths[pair], lengths[pair] * curvatures[pair]
         along = _dot(steps, pair, residuals, slot, zero)
-        if expected > noise**2 and along + expected > _OVERSHOOT * expected:
+        if expected > noise**2 and along + expected > OVERSHOOT * expected:
             kept = max(expected / (along + expected), 0.1)
             for d in range(steps.shape[1]):
                 moves[pair, d] -= (1 - kept) * steps[pair, d]
@@ -158,8 +153,8 @@ def take_in(
             lengths[pair], norms[pair] = length * kept, -1.0
             continue
 
-        # y is B s / length + stretch * residual. See _FIRST_STRETCH.
-        stretch = _FIRST_STRETCH if newest[pair] < 0 and 3 * abs(along) < expected else 1.0
+        # y is B s / length + stretch * residual. See FIRST_STRETCH.
+        stretch = FIRST_STRETCH if newest[pair] < 0 and 3 * abs(along) < expected else 1.0
         secant, fresh = stretch * along + expected, first_entry + slot  # s'y
         under_h = squared = _dot(residuals, slot, directions, slot, zero)
         is_due, entry = expected > noise**2 and secant > 1e-8 * expected, newest[pair]

@@ -13,15 +13,50 @@ with the square root of that factor.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.compiling import Axis, kernel
 from pnml._solvers.glm.accuracy import OWN_GAIN_SHARE
+from pnml._solvers.glm.routes.base import Work
 
 MOST_SAFETY = 30.0
 # Curvature this far below H's is lost in rounding.
 _MOST_SOFTENING = 1e10
 # However much the residual shrank, the next step is credited with no smaller factor than this.
-_LEAST_SHRINKAGE = 0.03
+LEAST_SHRINKAGE = 0.03
+# Beyond this shift of the log-odds, the slope of the genie says little about its error.
+LONGEST_SHIFT = 0.1
+# A step is cut back when G turns out this many times stiffer along it than the model said.
+OVERSHOOT = 3.0
+# A secant gives the curvature half way along its step. Over the first step, which is the long
+# one, the curvature at the end has moved up to twice as far from H's.
+FIRST_STRETCH = 1.8
+
+
+def safety_factors(norms: FloatArray, training_errors: FloatArray) -> FloatArray:
+    """The further a start shifts the training logits, the softer than H the objective may be."""
+    shifts = np.minimum(norms, 1e9) * np.minimum(training_errors, 1e9)
+    return np.asarray(np.sqrt(shifts).clip(1.0, MOST_SAFETY))
+
+
+def is_precise_enough(work: Work, pairs: IntArray, noise: float, rounding: float) -> BoolArray:
+    """Whether rounding stays below what each pair is allowed.
+
+    `noise` is the H-norm of a pass's rounding errors, and `rounding` the relative error of a move.
+    """
+    start, targets = work.start, work.targets
+    genie, weights = np.exp(-start.refits.losses[pairs]), start.refits.weights[pairs]
+    distance, scale = targets.distance[pairs], np.maximum(targets.standard_errors[pairs], 1.0)
+    with np.errstate(all="ignore"):
+        squared_slope = np.minimum(genie * start.squared_duals[pairs] / weights, 1 - genie)
+        errors = 2 * noise * np.sqrt(squared_slope * genie / weights)
+        suited: BoolArray = ~(errors > targets.allowed(pairs)) & (2 * noise <= distance)
+        if rounding:  # the move of a far row is a sum of large terms
+            terms = scale * np.abs(start.duals[pairs]).max(axis=1)
+            errors = rounding * np.maximum(terms, 1.0)
+            suited &= (errors * scale <= targets.tol) & (10 * errors <= distance)
+    return suited
 
 
 class Progress(NamedTuple):
@@ -78,13 +113,15 @@ def judge(
             near = slope * distance <= 0.5  # the logarithm of a tiny genie is of use too
             shrinkage = 1.0
             if trust and norm < last_norms[pair]:
-                shrinkage = max(math.sqrt(norm / last_norms[pair]), _LEAST_SHRINKAGE)
+                shrinkage = max(math.sqrt(norm / last_norms[pair]), LEAST_SHRINKAGE)
                 distance = norm * max(math.sqrt(safety[pair]), softer)
             # Whatever H is, an objective within d^2 / 2 of its minimum has a genie within a
             # divergence of d^2 / (2w). That caps the curvature term.
             shift = min(math.sqrt(variance) * distance, 500.0)
             curved = genie * rest * (math.expm1(shift) - shift)
             error = genie * slope * distance + min(distance * distance / (2 * weight), curved)
+            if shift > LONGEST_SHIFT and safety[pair] > 1:
+                shrinkage = 1.0
             error = shrinkage * max(error, abs(genie - math.exp(-last_losses[pair])))
             gain = -genie * math.expm1(-squared_dual / weight)
             allowed = min(floors[pair] + OWN_GAIN_SHARE * gain, tol)
