@@ -124,7 +124,7 @@ class Bfgs:
         norms, largest = np.sqrt(state.curvatures), self.training_error * start.rows.inflation[rows]
         progress = Progress(
             tol=targets.tol,
-            trust=float(self.fit.is_exact),
+            trust=self.fit.is_exact & ~self._empties_a_class(work.batch.left_out, rows),
             distance=targets.distance[pairs],
             error_floor=targets.error_floor[pairs],
             standard_errors=targets.standard_errors[pairs],
@@ -135,6 +135,14 @@ class Bfgs:
             converged=np.zeros(n_pairs, dtype=bool),
         )
         return state, proposal, progress
+
+    def _empties_a_class(self, left_out: IntArray | None, rows: IntArray) -> BoolArray:
+        """Without most of a class's weight, its intercept falls far, at no steady rate."""
+        if left_out is None:
+            return np.zeros(len(rows), dtype=bool)
+        labels, weights = self.fit.objective.labels, self.fit.objective.weights
+        own = left_out[rows]
+        return np.asarray(2 * weights[own] > np.bincount(labels, weights)[labels[own]])
 
     def _with_own(self, work: Work, state: Iterates, active: IntArray) -> FloatArray:
         """A pass includes a left-out row's own term. These duals take it out again."""

@@ -63,11 +63,11 @@ class Progress(NamedTuple):
     """Each pair's `Targets`, and how it has fared.
 
     `norms` is the residual's norm at the point just tried, or -1 if the step there was cut back.
-    `trust` is 1 if BFGS started from H itself, and 0 if its rate cannot be relied on.
+    `trust` says whether the rate at which the residual shrinks can be relied on.
     """
 
     tol: float
-    trust: float
+    trust: BoolArray
     distance: FloatArray
     error_floor: FloatArray
     standard_errors: FloatArray
@@ -112,7 +112,7 @@ def judge(
             slope = 1 / math.sqrt(weight * (weight / squared_dual + genie / rest))
             near = slope * distance <= 0.5  # the logarithm of a tiny genie is of use too
             shrinkage = 1.0
-            if trust and norm < last_norms[pair]:
+            if trust[pair] and norm < last_norms[pair]:
                 shrinkage = max(math.sqrt(norm / last_norms[pair]), LEAST_SHRINKAGE)
                 distance = norm * max(math.sqrt(safety[pair]), softer)
             # Whatever H is, an objective within d^2 / 2 of its minimum has a genie within a
@@ -120,8 +120,6 @@ def judge(
             shift = min(math.sqrt(variance) * distance, 500.0)
             curved = genie * rest * (math.expm1(shift) - shift)
             error = genie * slope * distance + min(distance * distance / (2 * weight), curved)
-            if shift > LONGEST_SHIFT and safety[pair] > 1:
-                shrinkage = 1.0
             error = shrinkage * max(error, abs(genie - math.exp(-last_losses[pair])))
             gain = -genie * math.expm1(-squared_dual / weight)
             allowed = min(floors[pair] + OWN_GAIN_SHARE * gain, tol)
