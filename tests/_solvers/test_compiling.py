@@ -42,6 +42,18 @@ def test_only_the_first_run_compiles(run):
     assert [run(), run()] == [True, False]
 
 
+def test_a_change_in_any_of_the_solvers_files_compiles_again(run, tmp_path, monkeypatch):
+    part = tmp_path / "solvers" / "routes" / "part.py"
+    part.parent.mkdir(parents=True)
+    monkeypatch.setattr(compiling, "__file__", str(tmp_path / "solvers" / "compiling.py"))
+    announced = []
+    for text in "LIMIT = 1", "LIMIT = 1", "LIMIT = 2":
+        part.write_text(text)
+        compiling._checksum.cache_clear()
+        announced.append(run())
+    assert announced == [True, False, True]
+
+
 @pytest.mark.parametrize("content", [b"", b"\x80\x05 not a pickle"])
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 def test_a_damaged_cache_is_compiled_again_and_mended(run, tmp_path, suffix, content):

@@ -1,10 +1,11 @@
 """How kernels are compiled: by Numba, on first use, with the result kept on disk.
 
-Numba notices a change only in the file of the function that it caches, so a kernel and the parts
-that it calls stay in one file.
+Numba notices a change only in the file of the function that it caches. A kernel takes parts and
+constants from other files, so its name on disk includes a checksum of all the solvers' source.
 """
 
 import logging
+import zlib
 from collections.abc import Callable, Sized
 from functools import cache, partial, wraps
 from pathlib import Path
@@ -22,6 +23,7 @@ _REORDER = {"contract", "reassoc", "nsz"}
 
 def kernel(function: Function, fastmath: Any = False) -> Function:
     """A compiled function that runs without the GIL. It must raise no exception of its own."""
+    function.__qualname__ = f"{function.__name__}_{_checksum(Path(__file__).parent):08x}"
     jit = partial(
         numba.njit,
         function,
@@ -51,7 +53,7 @@ def kernel(function: Function, fastmath: Any = False) -> Function:
             except OSError:
                 compiled = jit()
                 result = compiled(*arguments)
-        if is_new and compiled.stats.cache_misses:  # the index was there, but stale
+        if is_new and compiled.stats.cache_misses:  # the index was there, but of no use
             _announce()
         is_new = False
         return result
@@ -86,9 +88,14 @@ def axis(length: int) -> Axis:
     return (0,) * length if length <= 2 else np.empty(length)
 
 
+@cache
+def _checksum(folder: Path) -> int:
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py"))))
+
+
 def _has_index(compiled: Any) -> bool:
     folder = compiled.stats.cache_path
-    return bool(folder) and any(Path(folder).glob(f"*.{compiled.__name__}-*.nbi"))
+    return bool(folder) and any(Path(folder).glob(f"*.{compiled.__qualname__}-*.nbi"))
 
 
 @cache

@@ -26,7 +26,7 @@ Lines: TypeAlias = Any
 
 
 def n_lanes(dtype: Any) -> int:
-    return _LINE_BYTES // np.dtype(dtype).itemsize
+    return _LINE_BYTES // int(np.dtype(dtype).itemsize)
 
 
 def empty_lines(length: int, dtype: Any) -> FloatArray:
@@ -72,13 +72,13 @@ class _LinesType(types.Type):  # type: ignore[misc]
         super().__init__(f"pointer to {self.lanes}, {is_repeated=}")
 
 
-@register_model(LanesType)
+@register_model(LanesType)  # type: ignore[untyped-decorator]
 def _lanes_model(manager: Any, kind: LanesType) -> Any:
     element = manager.lookup(kind.element).get_value_type()
     return models.PrimitiveModel(manager, kind, ir.VectorType(element, kind.count))
 
 
-@register_model(_LinesType)
+@register_model(_LinesType)  # type: ignore[untyped-decorator]
 def _lines_model(manager: Any, kind: _LinesType) -> Any:
     element = manager.lookup(kind.lanes.element).get_value_type()
     return models.PrimitiveModel(manager, kind, element.as_pointer())

@@ -56,22 +56,21 @@ class Lockstep:
             table = self._table(work, padded)
             by_pair = table.reshape(-1, lanes, table.shape[1])
             blocks = by_pair.transpose(0, 2, 1).astype(dtype, order="C")
-            room = empty_lines(lines_of_room(*fit.logits.shape, size), dtype)
+            room = empty_lines(lines_of_room(len(fit.logits), len(fit.parameters), size), dtype)
             constants = fit.likelihood._coupling, self._noises[dtype], work.targets.tol
             iterate(*self._training[dtype], *constants, blocks, room)
             by_pair[:, :, :size] = blocks[:, :size].transpose(0, 2, 1)
-            moves, features = (
-                table[spare:, :size],
-                table[spare:, size:][:, : fit.objective.shape[1]],
-            )
-            shifts = np.vecdot(moves.reshape(-1, *fit.objective.shape), features[:, None])
-        logits = work.batch.logits[work.batch.pairs.rows[pairs]] + shifts
+            moves, rows = table[spare:, :size], work.batch.pairs.rows[pairs]
+            features = work.batch.features[rows, None]
+            shifts = np.vecdot(moves.reshape(-1, *fit.objective.shape), features)
+        logits = work.batch.logits[rows] + shifts
         work.solution.record(pairs, Solution(logits, blocks[:, -1].ravel()[spare:] > 0, moves))
 
     def _table(self, work: Work, pairs: IntArray) -> FloatArray:
         """A line for each pair, in the order in which `iterate` reads it."""
         batch, start, targets, objective = work.batch, work.start, work.targets, self._fit.objective
-        rows, labels, weights = (part[pairs] for part in batch.pairs)
+        parts: list[Any] = [part[pairs] for part in batch.pairs]
+        rows, labels, weights = parts
         logits = batch.logits[rows]
         trained = np.zeros((2, len(rows)))
         if batch.left_out is not None:
@@ -97,7 +96,9 @@ class Lockstep:
         return np.concatenate([*vectors, np.array(numbers).T], axis=1)
 
 
-def _training_arrays(fit: Fit, dtype: type[Any]) -> list[FloatArray]:
+def _training_arrays(
+    fit: Fit, dtype: type[Any]
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray]:
     """The features, their transpose, inverse(H), numbers for each row, and the penalty.
 
     A row's numbers are its weight and the probability of class 0, then for each other class the
@@ -110,5 +111,6 @@ def _training_arrays(fit: Fit, dtype: type[Any]) -> list[FloatArray]:
     of_rows[:, 0, 0], of_rows[:, 0, 1] = objective.weights, proba[:, 0]
     matrices = objective.features, objective.features.T, fit.curvature.inverse
     with np.errstate(over="ignore"):  # no pair converges on such numbers
-        packed = [panels(matrix, dtype) for matrix in matrices]
-        return [*packed, of_rows.astype(dtype, order="C"), objective.penalty.astype(dtype)]
+        rows, columns, inverse = (panels(matrix, dtype) for matrix in matrices)
+        penalty = objective.penalty.astype(dtype)
+        return rows, columns, inverse, of_rows.astype(dtype, order="C"), penalty
