@@ -5,12 +5,18 @@ import pytest
 from sklearn.datasets import make_classification
 
 from pnml import PNMLClassifier
+from pnml._solvers.glm.backends import cpu
 from pnml._solvers.glm.routes import lockstep
 from pnml._solvers.glm.routes.lockstep import Lockstep
 from pnml.models import Logistic
 from tests import logistic_oracle as oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore:Regret is saturated")
+
+
+@pytest.fixture(autouse=True)
+def allow_single_precision(monkeypatch):
+    monkeypatch.setattr(cpu, "_SINGLE_PRECISION_WORK", 0)
 
 
 def table(n_classes):

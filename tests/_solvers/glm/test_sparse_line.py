@@ -6,6 +6,7 @@ from scipy import sparse
 
 from pnml import PNMLClassifier
 from pnml._solvers.glm import basis, curvature
+from pnml._solvers.glm.backends import cpu
 from pnml.models import Logistic
 from tests import logistic_oracle as oracle
 
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Regret is saturated")
 @pytest.fixture(autouse=True)
 def stay_sparse(monkeypatch):
     monkeypatch.setattr(basis, "_DENSE_CELLS", 0)
+    monkeypatch.setattr(cpu, "_SINGLE_PRECISION_WORK", 0)
     monkeypatch.setattr(curvature, "_LEADING_COLUMNS", 10)
 
 

@@ -22,7 +22,9 @@ from pnml._solvers.glm.routes.proof import Proof
 from pnml._solvers.glm.routes.sparse_line import SparseLine
 from pnml._solvers.glm.start import quadratic_start
 
-# Multiplications in a pass. Below this, the line route does not repay the time to call it.
+# Multiplications in a pass. Below these, single precision saves too little to give up digits for,
+# and the line route does not repay the time to call it.
+_SINGLE_PRECISION_WORK = 2000
 _LINE_WORK = 100_000
 # Above these, lanes that wait for the slowest cost more than the calls that lockstep saves.
 _LOCKSTEP_WORK = 300_000
@@ -41,7 +43,7 @@ class CpuBackend(Backend):
         self._work = len(errors) * fit.parameters.size
         is_softmax = type(fit.likelihood) is Softmax
         self.double = self.quickest = (SoftmaxPasses if is_softmax else Passes)(fit, np.float64)
-        if is_softmax and self._noise(np.float32) < 1e-4:
+        if is_softmax and self._noise(np.float32) < 1e-4 and self._work > _SINGLE_PRECISION_WORK:
             self.quickest = SoftmaxPasses(fit, np.float32)
         on_lines = self.double.is_sparse and is_softmax and fit.likelihood.n_logits == 1
         self._sparse_line = SparseLine(fit, self.quickest) if on_lines else None
