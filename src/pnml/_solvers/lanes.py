@@ -23,21 +23,23 @@ _LINE_BYTES = 64
 
 Lanes: TypeAlias = Any
 Lines: TypeAlias = Any
+# Its length, which is part of its type, is the number of cache lines that make one wider line.
+Span: TypeAlias = tuple[int, ...]
 
 
 def n_lanes(dtype: Any) -> int:
     return _LINE_BYTES // int(np.dtype(dtype).itemsize)
 
 
-def empty_lines(length: int, dtype: Any) -> FloatArray:
+def empty_lines(length: int, dtype: Any, span: Span = (0,)) -> FloatArray:
     """Each starts a cache line, or reading it would touch two."""
-    count = n_lanes(dtype)
+    count = n_lanes(dtype) * len(span)
     room = np.empty((length + 1) * count, dtype)
     start = -room.ctypes.data % _LINE_BYTES // room.itemsize
     return room[start : start + length * count].reshape(length, count)
 
 
-def lines(array: FloatArray) -> Lines:
+def lines(array: FloatArray, span: Span = (0,)) -> Lines:
     """A pointer to the lines of a contiguous array. It can be indexed and added to, unchecked."""
 
 
@@ -67,8 +69,8 @@ class LanesType(types.Type):  # type: ignore[misc]
 
 
 class _LinesType(types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any, is_repeated: bool) -> None:
-        self.lanes, self.is_repeated = LanesType(element, n_lanes(element.name)), is_repeated
+    def __init__(self, element: Any, is_repeated: bool, span: int) -> None:
+        self.lanes, self.is_repeated = LanesType(element, span * n_lanes(element.name)), is_repeated
         super().__init__(f"pointer to {self.lanes}, {is_repeated=}")
 
 
@@ -179,7 +181,10 @@ def _define_pointers() -> None:
         return context.make_array(signature.args[0])(context, builder, values[0]).data
 
     def pointing(is_repeated: bool) -> Callable[..., Any]:
-        return lambda array: _LinesType(array.dtype, is_repeated) if array.layout == "C" else None
+        def typer(array: Any, span: Any = (0,)) -> Any:
+            return _LinesType(array.dtype, is_repeated, len(span)) if array.layout == "C" else None
+
+        return typer
 
     def type_load(x: Any, _: Any) -> Any:
         return x.lanes(x, types.intp) if isinstance(x, _LinesType) else None
@@ -205,7 +210,7 @@ def _define_pointers() -> None:
     def skip(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(_place(context, builder, signature, values), values[0].type)
 
-    _define(lines, pointing(False), types.Array)(start)
+    _define(lines, pointing(False), types.Array, types.VarArg(types.Any))(start)
     _define(repeated, pointing(True), types.Array)(start)
     _define(operator.getitem, type_load, _LinesType, types.intp)(load)
     _define(operator.setitem, type_store, _LinesType, types.intp, LanesType)(store)

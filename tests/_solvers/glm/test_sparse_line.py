@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import expit
 
 from pnml import PNMLClassifier
 from pnml._solvers.glm import basis, curvature
 from pnml._solvers.glm.backends import cpu
+from pnml._solvers.glm.routes.conjugate_gradients import ConjugateGradients, SparseHessian
 from pnml.models import Logistic
 from tests import logistic_oracle as oracle
 
@@ -71,3 +73,24 @@ def test_sets_equal_those_of_refits(per_class):
             sparse.csr_array(new[2:]), confidence_level=level, per_class=per_class
         )
         np.testing.assert_array_equal(sets, p_values > 1 - level)
+
+
+@pytest.mark.parametrize("n_rows", [3, 20])
+def test_each_step_of_conjugate_gradients_brackets_the_dense_answer(n_rows):
+    X, y, _ = documents(np.random.default_rng(1), 200)
+    solver = PNMLClassifier().fit(sparse.csr_array(X[n_rows:]), y[n_rows:])._genie.solver
+    fit, rows = solver.fit, solver.new_rows(sparse.csr_array(X[:n_rows]))[0]
+    features, proba = fit.objective.features.toarray(), expit(fit.logits[:, 0])
+    hessian = features.T * (proba * (1 - proba)) @ features + np.diag(fit.objective.penalty)
+    exact = np.linalg.solve(hessian, rows.toarray().T).T
+    variances = np.vecdot(exact, rows.toarray())
+
+    search = ConjugateGradients(SparseHessian(fit, solver.backend.quickest), rows, True)
+    for _ in range(6):
+        search.step()
+        vectors, bounds = search.vectors()[:n_rows], search.errors[:n_rows] ** 2
+        np.testing.assert_allclose(search.shifts.T[:n_rows], vectors @ features.T, atol=1e-5)
+        squared_errors = np.vecdot((vectors - exact) @ hessian, vectors - exact)
+        assert (squared_errors <= bounds + 1e-10).all()
+        np.testing.assert_allclose(search.variances[:n_rows] + squared_errors, variances, atol=1e-5)
+    assert bounds.max() < 1e-6

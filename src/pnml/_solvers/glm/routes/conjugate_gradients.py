@@ -1,4 +1,4 @@
-"""v = inverse(H) x for up to LANES rows x at once: two classes and sparse rows.
+"""v = inverse(H) x for a row x in each lane: two classes and sparse rows.
 
 Centring the features on their mean under the rows' curvatures W parts the intercept from the rest,
 where H = I + X'WX. That is at least I, so the residual's length bounds the H-norm of v's error.
@@ -7,24 +7,27 @@ where H = I + X'WX. That is at least I, so the residual's length bounds the H-no
 import numpy as np
 from scipy import sparse
 
-from pnml._core.arrays import FloatArray
-from pnml._solvers.compiling import vector_kernel
+from pnml._core.arrays import FloatArray, IntArray
 from pnml._solvers.glm.backends.passes import Passes
-from pnml._solvers.glm.backends.sparse_product import empty_table, times_table
+from pnml._solvers.glm.backends.sparse_product import span_for
 from pnml._solvers.glm.curvature import KroneckerCurvature
 from pnml._solvers.glm.fit import Fit
+from pnml._solvers.glm.routes.conjugate_gradient_kernels import PARTS, begin, descend, turn
+from pnml._solvers.lanes import empty_lines
 
 
 class SparseHessian:
     """H in the precision of `passes`, and a preconditioner for it.
 
     `standard_errors` bounds those of the training rows. The preconditioner is the matrix `head`
-    on the leading features and the diagonal `tail` on the others.
+    on the leading features and the diagonal `tail` on the others. A row's leading entries end at
+    `head_stops`, and `tail_shifts` is X times the mean as `tail` weights it.
     """
 
     def __init__(self, fit: Fit, passes: Passes) -> None:
         assert isinstance(fit.curvature, KroneckerCurvature)
         (self.matrix, self.transposed), features = passes.tiles[0][:2], fit.objective.features
+        self.matrix.sort_indices()
         curvatures = fit.objective.row_hessians(fit.logits).traces()
         self.intercept_variance = 0.0 if fit.objective.penalty[-1] else 1 / curvatures.sum()
         self.mean = curvatures @ features * self.intercept_variance
@@ -32,9 +35,11 @@ class SparseHessian:
         rotation, (tail,) = fit.curvature.rotation, fit.curvature.variances * fit.objective.penalty
         head = rotation * tail[: len(rotation)] @ rotation.T
         tail[: len(rotation)] = 0
+        self.head_stops = self.matrix.indptr[:-1] + np.diff(self.matrix[:, : len(head)].indptr)
         errors = np.sqrt(np.abs(centred) + self.intercept_variance)
-        self.curvatures, self.standard_errors, self.head, self.tail = (
-            part.astype(passes.dtype) for part in (curvatures, errors, head, tail)
+        parts = curvatures, errors, head, tail, features @ (tail * self.mean)
+        self.curvatures, self.standard_errors, self.head, self.tail, self.tail_shifts = (
+            part.astype(passes.dtype) for part in parts
         )
 
 
@@ -46,49 +51,44 @@ class ConjugateGradients:
     """
 
     def __init__(self, hessian: SparseHessian, rows: sparse.csr_array, keep_vectors: bool) -> None:
-        self._hessian, (n_rows, width), real = hessian, rows.shape, hessian.tail.dtype
-        self._residuals, self._directions, self._images, self._step_shifts, self.shifts = (
-            empty_table(length, n_rows, real)
-            for length in [width] * 3 + [len(hessian.curvatures)] * 2
+        self._hessian, real = hessian, hessian.tail.dtype
+        self._span = span_for(rows.shape[0], real)
+        self._residuals, self._directions, self._step_shifts, self._weighted, self.shifts = (
+            empty_lines(length, real, self._span)
+            for length in [rows.shape[1]] * 2 + [len(hessian.curvatures)] * 3
         )
-        entries, lanes = rows.tocoo(), self.shifts.shape[1]
-        self._residuals[:] = -hessian.mean[:, None].astype(real)
-        self._residuals[entries.col, entries.row] += entries.data
+        lanes = self.shifts.shape[1]
         self.shifts[:] = hessian.intercept_variance
         self.variances, self.errors = np.full(lanes, hessian.intercept_variance), np.zeros(lanes)
         self._vectors = np.zeros(self._residuals.shape) if keep_vectors else None
-        self._sizes: FloatArray | None = None
-        self._tail_sizes = np.einsum(
-            "dl,dl,d->l", *[self._residuals] * 2, hessian.tail, dtype=float
-        )
+        self._sizes, self._tail_sizes = np.full(lanes, np.inf), np.zeros(lanes)
+        shared = hessian.mean, hessian.tail, hessian.tail_shifts
+        found = self._residuals, self._step_shifts, self._tail_sizes
+        begin(self._span, *_arrays(rows), *_arrays(hessian.transposed), *shared, *found)
+        self._stops = hessian.head_stops
 
     def step(self) -> None:
-        hessian, shifts, real = self._hessian, self._step_shifts, self.shifts.dtype
+        hessian, real = self._hessian, self.shifts.dtype
         leading = self._residuals[: len(hessian.head)]
         steered = hessian.head @ leading
         sizes = self._tail_sizes + np.einsum("dl,dl->l", leading, steered) + 1e-100
-        kept = (
-            np.zeros(len(sizes), real)
-            if self._sizes is None
-            else (sizes / self._sizes).astype(real)
-        )
-        sums, self._sizes = np.zeros((3, len(sizes))), sizes
-        _turn(self._directions, kept, self._residuals, steered, hessian.tail, sums[0])
+        kept, self._sizes = (sizes / self._sizes).astype(real), sizes
+        sums = np.zeros((4, PARTS, len(sizes)), real)
+        tables = self._residuals, self._directions, self._step_shifts, self._weighted, sums
+        shared = hessian.tail, hessian.curvatures, hessian.intercept_variance
+        turn(self._span, *_arrays(hessian.matrix), self._stops, *tables, *shared, steered, kept)
+        self._stops = hessian.matrix.indptr[1:]
 
-        times_table(hessian.matrix, self._directions, shifts)
-        shifts -= (hessian.curvatures @ shifts) * real.type(hessian.intercept_variance)
-        weighted = empty_table(len(shifts), shifts.shape[1], real)
-        np.multiply(shifts, hessian.curvatures[:, None], out=weighted)
-        times_table(hessian.transposed, weighted, self._images)
-        lengths = sizes / (sums[0] + np.einsum("nl,nl->l", shifts, weighted, dtype=float) + 1e-100)
-
+        lengths = sizes / (sums[1].sum(axis=0, dtype=float) + 1e-100)
         self.variances += lengths * sizes
         if self._vectors is not None:
             self._vectors += lengths * self._directions
         lengths = lengths.astype(real)
-        self.shifts += np.multiply(shifts, lengths, out=shifts)
-        _descend(self._residuals, lengths, self._directions, self._images, hessian.tail, sums[1:])
-        self.errors, self._tail_sizes = np.sqrt(sums[1]), sums[2]
+        descend(
+            self._span, *_arrays(hessian.transposed), *tables, hessian.tail, lengths, self.shifts
+        )
+        squares, self._tail_sizes = sums[2:].sum(axis=1, dtype=float)
+        self.errors = np.sqrt(squares)
 
     def vectors(self) -> FloatArray:
         """v for each lane, in the features as they were before centring."""
@@ -101,39 +101,5 @@ class ConjugateGradients:
         return vectors
 
 
-@vector_kernel
-def _turn(
-    directions: FloatArray,
-    kept: FloatArray,
-    residuals: FloatArray,
-    steered: FloatArray,
-    tail: FloatArray,
-    squares: FloatArray,
-) -> None:
-    """Make each direction the preconditioned residual plus `kept` of itself. Sum its squares."""
-    zero, one = tail.dtype.type(0), tail.dtype.type(1)
-    for d in range(len(tail)):
-        source, scale = (steered, one) if d < len(steered) else (residuals, tail[d])
-        for lane in range(len(kept)):
-            old = kept[lane] * directions[d, lane]
-            directions[d, lane] = new = scale * source[d, lane] + (old if kept[lane] else zero)
-            squares[lane] += new * new
-
-
-@vector_kernel
-def _descend(
-    residuals: FloatArray,
-    lengths: FloatArray,
-    directions: FloatArray,
-    images: FloatArray,
-    tail: FloatArray,
-    sums: FloatArray,
-) -> None:
-    """Take H times the step from the residuals. Sum their squares, plain and weighted by `tail`."""
-    for d in range(len(tail)):
-        scale = tail[d]
-        for lane in range(len(lengths)):
-            new = residuals[d, lane] - lengths[lane] * (directions[d, lane] + images[d, lane])
-            residuals[d, lane] = new
-            sums[0, lane] += new * new
-            sums[1, lane] += scale * new * new
+def _arrays(matrix: sparse.csr_array) -> tuple[IntArray, IntArray, FloatArray]:
+    return matrix.indptr, matrix.indices, matrix.data

@@ -19,11 +19,12 @@ from pnml._core.arrays import BoolArray, FloatArray
 from pnml._solvers.glm.accuracy import genie_targets
 from pnml._solvers.glm.backends.passes import Passes
 from pnml._solvers.glm.backends.softmax_kernels import binary_remainders
-from pnml._solvers.glm.backends.sparse_product import LANES, transpose
+from pnml._solvers.glm.backends.sparse_product import LANES, span_for, transpose
 from pnml._solvers.glm.batch import Batch, Solution
 from pnml._solvers.glm.fit import Fit
 from pnml._solvers.glm.routes.conjugate_gradients import ConjugateGradients, SparseHessian
 from pnml._solvers.glm.row_problem import solve_row_problems
+from pnml._solvers.lanes import n_lanes
 
 _MOST_PASSES = 40
 # The logarithm of a tiny probability is of use too.
@@ -52,8 +53,9 @@ class SparseLine:
 
     def refit(self, batch: Batch) -> Solution:
         solution = batch.unsolved(self._fit.parameters.size)
-        for first in range(0, len(batch.logits), LANES):
-            pairs = np.flatnonzero(batch.pairs.rows // LANES == first // LANES)
+        lanes = n_lanes(self._proba.dtype) * len(span_for(LANES, self._proba.dtype))
+        for first in range(0, len(batch.logits), lanes):
+            pairs = np.flatnonzero(batch.pairs.rows // lanes == first // lanes)
             if len(pairs):
                 solution.record(pairs, self._refit_lanes(batch.only(pairs)))
         return solution
