@@ -55,7 +55,7 @@ def long_line(characters):
 
 
 def classes(count):
-    labels = np.arange(500) % count
+    labels = np.arange(3 * count) % count
     table = numbers(len(labels), 11).drop_columns("y")
     table = table.set_column(0, "x0", pc.add(table["x0"], labels))
     return table.append_column("y", pa.array([f"class {label}" for label in labels]))

@@ -44,7 +44,7 @@ CASES = {
     "cells": Case(limits.HELD_CELLS, lambda n: files.numbers(-(-n // 50), 50), UNBOUNDED),
     "sparse-cells": Case(limits.HELD_CELLS, files.sparse, ("xlsx",)),
     "repeats": Case(limits.REPEATED_BYTES >> 20, files.repeated_ids, FORMATS[3:], ("--id", "id")),
-    "ids": Case(limits.HELD_BYTES >> 20, files.long_ids, UNBOUNDED, ("--id", "id"), step=5),
+    "ids": Case(limits.HELD_BYTES >> 20, files.long_ids, UNBOUNDED, ("--id", "id"), step=20),
     "free-text": Case(limits.HELD_BYTES >> 20, files.free_text, UNBOUNDED, step=5),
     "workbook": Case(
         limits.WORKBOOK_BYTES >> 20,

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pnml._files.tables import blocks
+from pnml._files.tables import blocks, limits, parquet
 from pnml._files.tables.reading import read_training
 from tests._files.tables.making import new_rows
 
@@ -88,3 +88,24 @@ def test_a_long_category_is_held_once(source):
     assert read_training(table, target="y").features["x"].memory_usage(deep=True) < 10**6
     with pytest.raises(ValueError, match="column 'x': its repeats come to 429 MB"):
         read_training(table, target="y", ids=["x"])
+
+
+def test_distinct_texts_are_not_copied_into_every_later_block(source, monkeypatch):
+    monkeypatch.setattr(parquet, "_DICTIONARY_BYTES", 10_000)
+    names = [f"{row:01000}" for row in range(4000)]
+    table, held = stored(source, {"id": names}, data_page_size=1, write_batch_size=50), []
+    before = pa.total_allocated_bytes()
+    with blocks.open_table(table, ["id"], ()) as opened:
+        for block in opened.blocks(["id"], rows=100):
+            held.append(pa.total_allocated_bytes() - before)
+            assert block.columns["id"].to_pylist() == [names[row - 1] for row in block.rows]
+    assert max(held) < 4000 * 1000
+
+
+def test_texts_that_each_block_repeats_count_towards_the_size(source, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 20)
+    monkeypatch.setattr(limits, "HELD_BYTES", 2**20)
+    texts = [f"{row % 20:p>10000}" for row in range(200)]
+    assert len(read_training(stored(source, {"x": texts[:100], "y": [1] * 100}), target="y").target)
+    with pytest.raises(ValueError, match="more than 1 MB"):
+        read_training(stored(source, {"x": texts, "y": [1] * 200}), target="y")

@@ -58,13 +58,14 @@ class OpenTable:
         """The blocks, if they are few enough to be held in memory all at once."""
         if self.header:
             self.header.grid.skim(self.header, len(columns))
-        size = sum(parquet.unpacked_bytes(self.source, piece, columns) for piece in self.pieces)
+        size = sum(sum(parquet.sizes(self.source, each, columns).values()) for each in self.pieces)
         self.source.check_size(self.length or 0, len(columns), size)
         length = size = 0
         for block in self.blocks(columns, rows):
             if not self.source.is_text:  # only text can be measured exactly in advance
                 length += len(block.rows)
-                size += sum(array.nbytes for array in block.columns.values())
+                texts = [a.dictionary for a in block.columns.values() if hasattr(a, "dictionary")]
+                size += sum(text.nbytes - 8 * len(text) for text in texts)  # less their offsets
                 self.source.check_size(length, len(columns), size)
             yield block
 

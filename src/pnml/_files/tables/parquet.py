@@ -20,6 +20,7 @@ from pnml._files.tables.source import PARQUET_SUFFIXES, Source
 from pnml._files.words import fold, tidy
 
 _BLOCK_BYTES = 64 * 2**20
+_DICTIONARY_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,6 @@ class Piece:
     partition: dict[str, str]  # columns that the folders' names hold, as in site=Leeds/
     first_row: int
     length: int
-    size: int  # in bytes, unpacked
     offset: int  # how many rows of its file come before it
     casts: dict[str, Any] = field(default_factory=dict)  # to types that all the files share
 
@@ -65,15 +65,14 @@ def survey(source: Source, asked: Sequence[str], *, rows: int) -> tuple[list[str
             for name in (*stored, *(key for key in (*partition, *counters) if key not in stored))
             if not name.startswith("__index_level") and name != "__null_dask_index__"
         ]
-        groups, length, size = [], 0, 0
+        groups, length = [], 0
         for group in range(metadata.num_row_groups):
             groups.append(group)
             length += metadata.row_group(group).num_rows
-            size += metadata.row_group(group).total_byte_size
             if length >= rows or (length and group + 1 == metadata.num_row_groups):
                 place = (path.absolute(), tuple(groups), partition, first_row)
-                pieces.append(Piece(*place, length, size, offset=first_row - start))
-                groups, length, size, first_row = [], 0, 0, first_row + length
+                pieces.append(Piece(*place, length, offset=first_row - start))
+                groups, length, first_row = [], 0, first_row + length
     return names, [replace(piece, casts=casts) for piece in pieces]
 
 
@@ -86,31 +85,36 @@ def _wider(earlier: Any, own: Any) -> Any:
         return pa.large_string()
 
 
-def unpacked_bytes(source: Source, piece: Piece, columns: Sequence[str]) -> int:
-    """The size of these columns in one piece. A large one that is left out does not count."""
+def sizes(source: Source, piece: Piece, columns: Sequence[str]) -> dict[str, int]:
+    """The unpacked bytes of these columns in one piece, by the names that the file has for them."""
     keys = set(map(fold, columns))
     with _open(source, piece.path) as file:
-        used = [n for n in range(len(file.schema)) if fold(file.schema.column(n).path) in keys]
-        groups = map(file.metadata.row_group, piece.row_groups)
-        return sum(group.column(n).total_uncompressed_size for group in groups for n in used)
+        groups = list(map(file.metadata.row_group, piece.row_groups))
+        return {
+            leaf.path: sum(group.column(n).total_uncompressed_size for group in groups)
+            for n, leaf in enumerate(file.schema)
+            if fold(leaf.path) in keys
+        }
 
 
 def read_piece(source: Source, piece: Piece, columns: Sequence[str], rows: int) -> Iterator[Block]:
     """These columns of one piece, in blocks of at most `rows` rows."""
     with _open(source, piece.path) as file:
-        schema, counters = file.schema_arrow, _counters(file)
-        leaves = [file.schema.column(leaf) for leaf in range(len(file.schema))]
+        schema, counters, leaves = file.schema_arrow, _counters(file), list(file.schema)
     stored = set(schema.names)
     names = schema.names + [key for key in (*piece.partition, *counters) if key not in stored]
     positions = locate(replace(source, path=piece.path), names, columns)
     found = {name: names[position] for name, position in positions.items()}
     in_file = [name for name in dict.fromkeys(found.values()) if name in stored]
     uuids = {leaf.path for leaf in leaves if leaf.logical_type.type == "UUID"}
-    # Text is read as categories, since a small file can repeat a long text very often.
+    size = sizes(source, piece, columns)
+    # Text is read as categories, since a small file can repeat a long text very often. Not so if
+    # the rows spell theirs out: Arrow would copy all the earlier texts into each batch.
+    coded = {name for name in size if size[name] < _DICTIONARY_BYTES + 4 * piece.length} & stored
     texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-    rows = max(1, min(rows, _BLOCK_BYTES * piece.length // max(piece.size, 1)))
+    rows = max(1, min(rows, _BLOCK_BYTES * piece.length // max(sum(size.values()), 1)))
     done = 0
-    with _open(source, piece.path, [name for name in texts if name in stored]) as file:
+    with _open(source, piece.path, [name for name in texts if name in coded]) as file:
         for batch in file.iter_batches(rows, piece.row_groups, in_file, use_threads=False):
             places, arrays = np.arange(done, done + len(batch)), {}
             for name, own in found.items():
