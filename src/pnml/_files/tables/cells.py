@@ -17,7 +17,7 @@ from pnml._core.arrays import BoolArray, FloatArray
 from pnml._files.tables import limits
 from pnml._files.tables.quantities import GROUPED_BY_POINT, NEITHER, PLAIN, READERS, Pair
 from pnml._files.tables.source import Source
-from pnml._files.words import GAPS_AMONG_QUANTITIES, fold, tidy
+from pnml._files.words import GAPS, GAPS_AMONG_QUANTITIES, fold, quote, tidy
 
 # A workbook's dates from 1927 to 2119. A smaller number is more likely a year or a code.
 _DAY_NUMBERS = (10_000, 80_000)
@@ -166,6 +166,10 @@ class FileColumn:
         """The usual spellings of a missing value, and the user's own."""
         return {*usual, *map(fold, self.missing), *(tidy(t).casefold() for t in self.missing)}
 
+    def category_gaps(self, *, as_typed: bool) -> set[str]:
+        """The same, if the column is one of categories. Beside +, a dash is a negative result."""
+        return self.gaps([""] if as_typed else GAPS) - ({"-"} if "+" in self.texts else set())
+
     def readings(self, kind: str) -> FloatArray:
         """The value of each of `texts` under both conventions, of shape (texts, 2)."""
         if kind not in self._readings:
@@ -192,3 +196,12 @@ class FileColumn:
         """The row and the text of the first cell that `mask` picks from `texts`."""
         position = int(mask[self.codes].argmax())
         return int(self.rows[position]), self.texts[self.codes[position]]
+
+    def refuse(self, mask: BoolArray, problem: str) -> None:
+        """Stop at the first cell that `mask` picks, if any. The message starts with its text."""
+        if mask.any():
+            row, text = self.first(mask)
+            raise self.source.fault(f"{quote(text)} {problem}", row=row, column=self.name)
+
+    def note(self, message: str, row: int | None = None) -> None:
+        self.source.note(message, row=row, column=self.name)

@@ -17,7 +17,6 @@ from pnml._files.tables.cells import FileColumn
 from pnml._files.tables.quantities import CONVENTIONS
 from pnml._files.tables.schema import Notation
 from pnml._files.tables.source import Source
-from pnml._files.words import quote
 
 _FLAGS = {"number": "--decimal", "date": "--dates"}
 
@@ -32,7 +31,6 @@ class Conventions:
         self._shown: dict[str, set[str]] = defaultdict(set)  # by column
         self._in_block: dict[str, set[str]] = {}  # by kind, in any column
         self._applied: dict[str, str] = {}  # to cells that could be read either way
-        self._said: set[tuple[str | None, str]] = set()
 
     def observe(self, pairs: Sequence[tuple[Column, FileColumn]]) -> None:
         """Take note of the cells of a block that fit only one convention."""
@@ -57,31 +55,31 @@ class Conventions:
     def learn(self, column: Column, **facts: Any) -> None:
         self.learned[column.name] = replace(self.learned[column.name], **facts)
 
-    def say_once(self, message: str, column: str | None = None) -> None:
-        if (column, message) not in self._said:
-            self._said.add((column, message))
-            self._source.note(message, column=column)
-
     def settle(self, column: Column, cells: FileColumn) -> FloatArray:
         """The value of each distinct cell, under the one convention that the evidence allows."""
         both, conventions = cells.readings(column.kind), CONVENTIONS[column.kind]
         fits, in_file = np.isfinite(both), self._in_block[column.kind]
         doubtful = fits.all(axis=1) & (both[:, 0] != both[:, 1])
         given = self._given(column, cells, doubtful, in_file)
-        shown = self._shown[column.name] or in_file
+        shown, flag = self._shown[column.name] or in_file, _FLAGS[column.kind]
         if given:
             misfits = cells.filled & ~fits[:, conventions.index(given)]
-            if misfits.any():
-                row, text = cells.first(misfits)
-                problem = f"{quote(text)} does not fit {_FLAGS[column.kind]} {given!r}."
-                raise self._source.fault(problem, row=row, column=column.name)
+            cells.refuse(misfits, f"does not fit {flag} {given!r}.")
             convention: str | None = given
         elif shown:
             convention = next(iter(shown)) if len(shown) == 1 else None
         else:
             convention = self._presume(column, cells, doubtful)
 
-        self._refuse_change(column, cells, fits, convention, doubtful)
+        # This block may show that an earlier one was misread.
+        if (applied := self._applied.get(column.name)) and convention != applied:
+            cells.refuse(
+                cells.filled & ~fits[:, conventions.index(applied)],
+                f"does not fit {flag} {applied}, by which the rows above were read. "
+                f"Pass the {flag} that is right.",
+            )
+        if convention and doubtful.any():
+            self._applied[column.name] = convention
         if convention is None or convention not in conventions:
             self._refuse_doubt(column, cells, doubtful)
             return np.fmax(both[:, 0], both[:, 1])
@@ -98,9 +96,9 @@ class Conventions:
                 self._refuse_doubt(column, cells, marked)
             grouped = bool(marked.any())
         if "," in self._shown[column.name] and not given:
-            self.say_once("reading a comma in a number as a decimal mark.")
+            self._source.note("reading a comma in a number as a decimal mark.")
         if column.kind == "date" and doubtful.any() and not given:
-            self.say_once(f"reading dates as {convention}; --dates changes that.", column.name)
+            cells.note(f"reading dates as {convention}; --dates changes that.")
         self.learn(column, convention=convention, grouped=grouped)
         return np.where(fits[:, chosen], both[:, chosen], both[:, 1 - chosen])
 
@@ -113,30 +111,9 @@ class Conventions:
             return given
         if any(given in cells.texts[position] for position in np.flatnonzero(doubtful)):
             return given
-        self.say_once(f"{_FLAGS[column.kind]} {given} does not fit this file, so it is not used.")
+        flag = _FLAGS[column.kind]
+        self._source.note(f"{flag} {given} does not fit this file, so it is not used.")
         return None
-
-    def _refuse_change(
-        self,
-        column: Column,
-        cells: FileColumn,
-        fits: BoolArray,
-        convention: str | None,
-        doubtful: BoolArray,
-    ) -> None:
-        """Stop if this block shows that an earlier one may have been misread."""
-        applied = self._applied.get(column.name)
-        if applied and convention != applied:
-            misfits = cells.filled & ~fits[:, CONVENTIONS[column.kind].index(applied)]
-            if misfits.any():
-                row, text = cells.first(misfits)
-                problem = (
-                    f"{quote(text)} does not fit {_FLAGS[column.kind]} {applied}, by which the "
-                    f"rows above were read. Pass the {_FLAGS[column.kind]} that is right."
-                )
-                raise self._source.fault(problem, row=row, column=column.name)
-        if convention and doubtful.any():
-            self._applied[column.name] = convention
 
     def _presume(self, column: Column, cells: FileColumn, doubtful: BoolArray) -> str | None:
         """The convention where no cell of the file shows one."""
@@ -152,12 +129,10 @@ class Conventions:
     def _refuse_doubt(self, column: Column, cells: FileColumn, doubtful: BoolArray) -> None:
         if not doubtful.any():
             return
-        row, text = cells.first(doubtful)
-        first, second = cells.readings(column.kind)[cells.texts.index(text)]
+        first, second = cells.readings(column.kind)[doubtful.argmax()]
         if column.kind == "number":
             choices = f"{first:g} (pass --decimal .) or {second:g} (pass --decimal ,)"
         else:
             day, month = (f"{pd.Timestamp(value, unit='s'):%d %B %Y}" for value in (first, second))
             choices = f"{day} (pass --dates day-first) or {month} (pass --dates month-first)"
-        problem = f"{quote(text)} is ambiguous: it could be {choices}."
-        raise self._source.fault(problem, row=row, column=column.name)
+        cells.refuse(doubtful, f"is ambiguous: it could be {choices}.")

@@ -12,7 +12,7 @@ from pnml._features.cells import Kind
 from pnml._features.layout import Column
 from pnml._files.tables.cells import FileColumn
 from pnml._files.tables.quantities import FAILED_NUMBER, NEITHER, read_number
-from pnml._files.words import GAPS, fold, listing, quote
+from pnml._files.words import fold, listing, quote
 
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(?:[^\W\d]|°)[^\s\d]*\d?")
 _MOST_DOSES = 8  # a few values such as 5 mg and 10 mg do well as categories
@@ -47,12 +47,9 @@ def infer_kind(cells: FileColumn) -> Kind:
             return "number"
         if cells.counts[meant].sum() > half / 2:
             row, text = cells.first(cells.filled & ~meant)
-            cells.source.note(
-                f"reading the column as categories, since half or more of it is words such as "
-                f"{quote(text)}. If they stand for gaps, name them with --missing.",
-                row=row,
-                column=cells.name,
-            )
+            why = f"since half or more of it is words such as {quote(text)}"
+            advice = "If they stand for gaps, name them with --missing."
+            cells.note(f"reading the column as categories, {why}. {advice}", row)
     return "date" if cells.counts[cells.fitting("date")].sum() > half else "category"
 
 
@@ -62,12 +59,8 @@ def note_amounts(cells: FileColumn) -> None:
     is_most = 2 * cells.counts[amounts].sum() > cells.counts[cells.filled].sum()
     if is_most and amounts.sum() > _MOST_DOSES:
         row, text = cells.first(amounts)
-        cells.source.note(
-            f"cells such as {quote(text)} are read as categories, not as amounts. "
-            "For amounts, move the unit into the header.",
-            row=row,
-            column=cells.name,
-        )
+        problem = f"cells such as {quote(text)} are read as categories, not as amounts."
+        cells.note(f"{problem} For amounts, move the unit into the header.", row)
 
 
 def refuse_tick_lists(numbers: Sequence[FileColumn]) -> None:
@@ -77,13 +70,10 @@ def refuse_tick_lists(numbers: Sequence[FileColumn]) -> None:
     lists = [cells for cells in with_commas if _are_tick_lists(cells.texts)]
     others = (cells.readings("number") for cells in with_commas if not _are_tick_lists(cells.texts))
     if lists and not any((np.isnan(both[:, 0]) & np.isfinite(both[:, 1])).any() for both in others):
-        cells = lists[0]
-        row, text = cells.first(np.array(["," in text for text in cells.texts]))
-        raise cells.source.fault(
-            f"{quote(text)} is ambiguous: it could be a list of ticked choices (pass --text "
-            f"{shlex.quote(cells.name)}) or a number (pass --decimal ,).",
-            row=row,
-            column=cells.name,
+        lists[0].refuse(
+            np.array(["," in text for text in lists[0].texts]),
+            "is ambiguous: it could be a list of ticked choices (pass --text "
+            f"{shlex.quote(lists[0].name)}) or a number (pass --decimal ,).",
         )
 
 
@@ -107,24 +97,17 @@ def _are_codes(texts: list[str]) -> bool:
 
 def learn_categories(cells: FileColumn, *, as_typed: bool) -> Column:
     """A text column, with the commonest spelling of each of its categories."""
-    gaps = cells.gaps([""] if as_typed else GAPS)
-    if "+" in cells.texts:
-        gaps.discard("-")  # a negative result, not a blank
+    gaps = cells.category_gaps(as_typed=as_typed)
     groups: dict[str, Counter[str]] = {}
     for text, count in zip(cells.texts, cells.counts, strict=True):
         if fold(text) not in gaps:
             groups.setdefault(text if as_typed else fold(text), Counter())[text] += int(count)
-    merged = next((group for group in groups.values() if len(group) > 1), None)
-    if merged:
-        cells.source.note(
-            f"reading {listing(merged)} as {quote(merged.most_common(1)[0][0])}. "
-            "Name the column in --text to keep spellings apart.",
-            column=cells.name,
-        )
+    if merged := next((group for group in groups.values() if len(group) > 1), None):
+        choice = f"reading {listing(merged)} as {quote(merged.most_common(1)[0][0])}."
+        cells.note(f"{choice} Name the column in --text to keep spellings apart.")
     categories = tuple(group.most_common(1)[0][0] for group in groups.values())
     stray = (text for text in categories if text[-1] in ".,;" and fold(text[:-1]) in groups)
     if not as_typed and (text := next(stray, "")):
         row, _ = cells.first(np.array([other == text for other in cells.texts]))
-        problem = f"{quote(text)} is read as another category than {quote(text[:-1])}."
-        cells.source.note(problem, row=row, column=cells.name)
+        cells.note(f"{quote(text)} is read as another category than {quote(text[:-1])}.", row)
     return Column(0, cells.name, "category", categories)

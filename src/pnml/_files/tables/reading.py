@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -16,7 +17,7 @@ from pnml._files.tables.header import locate
 from pnml._files.tables.kinds import infer_kind, learn_categories, note_amounts, refuse_tick_lists
 from pnml._files.tables.schema import Notation, Schema
 from pnml._files.tables.source import Source
-from pnml._files.tables.values import Converter, categories_of
+from pnml._files.tables.values import Converter
 from pnml._files.words import GAPS, counted, fold, listing, quote, suggestion
 
 
@@ -146,11 +147,10 @@ def _note_gap_words(source: Source, pairs: Sequence[tuple[Column, FileColumn]]) 
 
 def _with_target(source: Source, block: Block, target: str, *, as_typed: bool) -> Block:
     """Leave out the rows that have no target, before they can sway any column's type."""
-    quiet = replace(source, say=lambda _: None)
-    cells = block.cells(quiet, target)
+    cells = block.cells(replace(source, say=lambda _: None), target)
     if as_typed or infer_kind(cells) == "category":
-        labels = learn_categories(cells, as_typed=as_typed)
-        known = ~pd.isna(categories_of(labels, cells, as_typed=as_typed))
+        gaps = cells.category_gaps(as_typed=as_typed)
+        known = np.array([fold(text) not in gaps for text in cells.texts])[cells.codes]
     else:
         known = cells.filled[cells.codes]
     note_rows_without_target(source, target, block.rows, known)

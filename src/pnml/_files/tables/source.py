@@ -22,7 +22,7 @@ class Source:
     """One input. Each option settles something that the file may leave open."""
 
     path: Path
-    say: Callable[[str], None]
+    say: Callable[[str], None]  # it may be told the same thing for each block, and says it once
     sheet: str | None = None
     preferred_sheet: str | None = None  # used only if the workbook has it
     encoding: str | None = None

@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from importlib import import_module
 from itertools import chain, islice, tee
 from typing import Any
@@ -56,8 +55,7 @@ def open_text(source: Source) -> Iterator[list[Grid]]:
             nonlocal lines
             if source.path != STANDARD_STREAM and source.path.is_file():
                 source.check_size(0, 0, 0 if source.rows.stop else source.path.stat().st_size)
-                quiet = replace(source, say=lambda _: None)
-                ahead = _lines(quiet, stack.enter_context(_open_bytes(source)))
+                ahead = _lines(source, stack.enter_context(_open_bytes(source)))
             else:  # a pipe can be read only once
                 lines, ahead = tee(lines)
             _skim(source, header, columns, ahead)

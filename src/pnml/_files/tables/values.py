@@ -26,7 +26,7 @@ from pnml._files.tables.quantities import (
 )
 from pnml._files.tables.schema import Notation
 from pnml._files.tables.source import Source
-from pnml._files.words import GAPS, counted, fold, quote, tidy
+from pnml._files.words import GAPS, counted, fold, tidy
 
 _INFINITIES = ("inf", "+inf", "-inf")
 
@@ -56,11 +56,11 @@ class Converter:
         if column.kind == "duration":
             return self._durations(column, cells)
         if column.kind not in CONVENTIONS:
-            return categories_of(
-                column, cells, as_typed=self.conventions.known[column.name].as_typed
-            )
+            return _categories(column, cells, self.conventions.known[column.name].as_typed)
+        if cells.stored_kind == column.kind == "number":
+            return _stored_numbers(cells)
         if cells.stored_kind == column.kind:
-            return (_stored_numbers if column.kind == "number" else _stored_dates)(cells)
+            return cells.array.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
         if self.conventions.is_plain(column, cells):
             self.conventions.learn(column, convention=".")
             return cells.plain_numbers
@@ -71,12 +71,9 @@ class Converter:
         if column.kind == "number":
             return _without_codes(cells, values)[cells.codes]
         if cells.day_zero and (cells.stored or cells.stored_kind) and cells.filled.any():
-            self.conventions.say_once(
-                "reading numbers among the dates as the sheet's dates.", column.name
-            )
+            cells.note("reading numbers among the dates as the sheet's dates.")
         if any(map(has_short_year, cells.texts)):
-            span = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
-            self.conventions.say_once(f"reading two-digit years as {span}.", column.name)
+            cells.note(f"reading two-digit years as {FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}.")
         return np.round(values * 1e6).astype("datetime64[us]")[cells.codes]
 
     def _durations(self, column: Column, cells: FileColumn) -> Any:
@@ -84,9 +81,7 @@ class Converter:
             return cells.array.to_numpy(zero_copy_only=False)
         self._refuse_strangers(column, cells)
         if any(text.count(":") == 1 for text in cells.texts):
-            self.conventions.say_once(
-                "reading durations such as 1:30 as hours and minutes.", column.name
-            )
+            cells.note("reading durations such as 1:30 as hours and minutes.")
         return np.round(cells.readings("duration")[cells.codes, 0] * 1e6).astype("timedelta64[us]")
 
     def _refuse_strangers(self, column: Column, cells: FileColumn) -> None:
@@ -100,13 +95,13 @@ class Converter:
         remedy = f"Correct it, or read it as a gap with --missing {shlex.quote(text)}"
         if self._training:
             remedy += f", or read the column as categories with --text {shlex.quote(column.name)}"
-        problem = f"{quote(text)} is not a {column.kind}{like}{more}. {remedy}."
+        problem = f"is not a {column.kind}{like}{more}. {remedy}."
         place = cells.rows.searchsorted(row)
         fits = [other.fitting(its.kind)[other.codes[place]] for its, other in self._quantities[:20]]
         is_record = FAILED_NUMBER.fullmatch(text) or 2 * sum(fits) >= len(fits)
         if not (is_record or self._source.is_parquet):
             problem += _bounds_advice(cells, strange[cells.codes])
-        raise self._source.fault(problem, row=row, column=column.name)
+        cells.refuse(strange, problem)
 
     def _symbol(self, column: Column, cells: FileColumn) -> str:
         """The sign that the numbers share. 12% beside 12, or $ beside €, has no safe reading."""
@@ -115,18 +110,13 @@ class Converter:
         known = self.conventions.known[column.name].symbol
         symbol = known or (str(marked[0]) if len(marked) else "")
         odd = cells.filled & (symbols != symbol) & ((symbols != "") | (symbol == "%"))
-        if odd.any():
-            row, text = cells.first(odd)
-            problem = f"{quote(text)} stands among numbers marked {symbol}. Use one unit for all."
-            raise self._source.fault(problem, row=row, column=column.name)
+        cells.refuse(odd, f"stands among numbers marked {symbol}. Use one unit for all.")
         if symbol == "%" and not known:
-            self.conventions.say_once(
-                "reading percentages as fractions, so 12% is 0.12.", column.name
-            )
+            cells.note("reading percentages as fractions, so 12% is 0.12.")
         return symbol
 
 
-def categories_of(column: Column, cells: FileColumn, *, as_typed: bool) -> Any:
+def _categories(column: Column, cells: FileColumn, as_typed: bool) -> Any:
     """The cells as text, each known category in the spelling that the model has for it."""
     levels = [level for level in column.levels if level is not None]
     # A model from Python may know categories that differ only in their letter case.
@@ -170,7 +160,3 @@ def _stored_numbers(cells: FileColumn) -> FloatArray:
         problem = f"{value} is not a usable number. Read it as a gap with --missing={value}."
         raise cells.source.fault(problem, row=int(cells.rows[infinite[0]]), column=cells.name)
     return numbers
-
-
-def _stored_dates(cells: FileColumn) -> Any:
-    return cells.array.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
