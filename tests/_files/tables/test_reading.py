@@ -320,3 +320,9 @@ def test_a_gap_code_of_one_column_is_remembered_and_a_slip_is_said(source, notes
     assert ["Did you mean 'age'?" in note for note in notes] == [True]
     features, _ = new_rows(source("age,trust\n99,99\n"), schema)
     np.testing.assert_equal(features.iloc[0].tolist(), [99, np.nan])
+
+
+@pytest.mark.parametrize("negative", ["(1.50)", "$(1,200.00)", "1.50-"])
+def test_an_accountants_negative_is_neither_a_category_nor_called_a_gap(source, negative):
+    with pytest.raises(ValueError, match=r"row 3, column 'x'.*minus sign in front, or .*--text x"):
+        read_training(source("x\ty\n2.5\ta\n" + f"{negative}\tb\n" * 3), target="y")

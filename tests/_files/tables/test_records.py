@@ -123,3 +123,15 @@ def test_a_second_table_is_read_under_its_own_header(table):
 def test_a_file_that_was_cut_short_is_refused(source):
     with pytest.raises(ValueError, match=r"row 4.*the row has 1 cell"):
         cells_of(source("id,x,z,y\nP1,2,3,a\nP2,4,5,b\nP3"), "y")
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_the_header_of_a_second_file_is_no_record(source, notes, start):
+    part = f'{start}"town","y"\n' + "York,a\nHull,b\n" * 3
+    assert read_training(source(part * 2), target="y").target.tolist() == ["a", "b"] * 6
+    assert re.search("row 8: skipped 1 row like the header.*--rows 2:", notes[0])
+    assert len(read_training(source(None, rows=slice(2, None)), target="y").target) == 13
+
+
+def test_a_record_may_equal_a_header_of_numbers(source):
+    assert len(read_training(source("0,1\n1,0\n0,1\n1,1\n"), target="1").target) == 3

@@ -203,3 +203,12 @@ def test_any_text_gives_a_table_or_a_message(source):
         except ValueError as error:
             outcomes.add("refused" if str(error).startswith(table.name) else str(error))
     assert outcomes == {True, "refused"}
+
+
+@pytest.mark.parametrize("top", ['"A title\nx,y\n', '"x,y\n'])
+@pytest.mark.parametrize("rows", [2, 900])
+def test_a_stray_mark_that_hides_the_header_is_named(source, top, rows):
+    content = top + f"{'a' * 200},b\n" * rows
+    with pytest.raises(ValueError, match="stray, pass --line-breaks split"):
+        cells_of(source(content), "y")
+    assert len(cells_of(source(content, line_breaks="split"), "y")) == rows

@@ -23,6 +23,7 @@ class Grid:
     sheet: str | None = None
     delimiter: str | None = None
     day_zero: datetime | None = None  # from which a workbook counts its dates
+    advice: str = ""  # in case no header is found
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ def find_header(source: Source, grids: list[Grid], wanted: Sequence[str]) -> Hea
     headers = [header for grid in grids if (header := _best_row(source, grid, keys))]
     if not headers:
         place = f" above row {source.rows.start}" if source.rows.start else ""
-        raise source.fault(f"it is empty{place}.")
+        advice = grids[0].advice if grids else ""
+        raise source.fault(f"it has no header. {advice}" if advice else f"it is empty{place}.")
     header = best = max(headers, key=_merit)
     if source.delimiter and best.grid.delimiter:
         header = headers[0]
@@ -138,6 +140,7 @@ def _no_header(source: Source, header: Header, best: Header, name: str) -> Value
     widest = max(sum(map(bool, cells)) for cells in rows)
     likely = next(cells for cells in rows if 2 * sum(map(bool, cells)) > widest)
     advice = suggestion(name, likely)
-    if len(rows) > limits.ROWS_ABOVE_HEADER and not advice.endswith("?"):
-        advice += f" At most {limits.ROWS_ABOVE_HEADER} rows may stand above the header."
-    return source.fault(f"there is no column {name!r}. {advice}".strip())
+    if not advice.endswith("?"):
+        most = f" At most {limits.ROWS_ABOVE_HEADER} rows may stand above the header."
+        advice += most * (len(rows) > limits.ROWS_ABOVE_HEADER) + f" {header.grid.advice}"
+    return source.fault(f"there is no column {name!r}. {advice.strip()}".strip())

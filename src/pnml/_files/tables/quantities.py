@@ -33,8 +33,13 @@ _PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")
 _SYMBOL = re.compile(rf" ?[{CURRENCIES}] ?| ?%$")
 PLAIN = r"^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?$"
 GROUPED_BY_POINT = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}($|[eE])"
+# An accountant's negative amount, unless it is a standard error or a range left open.
+_AMOUNT = rf"[{CURRENCIES}]?\d++[.,][\d.,]++"
+MAYBE_NEGATIVE = re.compile(rf"[{CURRENCIES}]? ?\({_AMOUNT}\)|{_AMOUNT}-")
 # What a laboratory or a spreadsheet writes where a number should be.
-FAILED_NUMBER = re.compile(r"[<>≤≥~]=? ?-?[\d.,]+|#[A-Z/0]+[!?]|#{3,}|[-+]?(?i:inf(inity)?)")
+FAILED_NUMBER = re.compile(
+    rf"[<>≤≥~]=? ?-?[\d.,]+|#[A-Z/0]+[!?]|###+|[-+]?(?i:inf(inity)?)|{MAYBE_NEGATIVE.pattern}"
+)
 
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])(\d\d?)\1\d\d?(?:[ T]\d.*)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(,? \d.*)?")

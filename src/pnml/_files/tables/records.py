@@ -48,13 +48,25 @@ def _filled_rows(source: Source, header: Header) -> Iterator[NumberedRow]:
     rows = islice(header.grid.below(header), first - header.row - 1, length)
     # In a file of one column, programs write a gap as "", to tell it from a blank line.
     gap = [""] if header.grid.delimiter and len(header.names) == 1 else None
+    # Files that were joined end to end repeat the header. Names such as 0 and 1 may be a record.
+    top, repeats = header.grid.top[header.row - 1], []
+    word = next((name for name in top[:0:-1] if str(name).strip()[:1].isalpha()), None)
     blank, previous = 0, first - 1
     for number, cells in enumerate(rows, start=first):
         if any(map(is_filled, cells)) or cells == gap:
             blank, previous = blank + number - previous - 1, number
-            yield NumberedRow(number, cells)
+            if word and word in cells and not source.rows.start and _folded(cells) == _folded(top):
+                repeats.append(NumberedRow(number, cells))
+            else:
+                yield NumberedRow(number, cells)
     if blank:
         source.note(f"skipped {counted(blank, 'blank row')}.")
+    if repeats:
+        _note_skipped(source, repeats, "like the header", f"{first}:")
+
+
+def _folded(cells: list[Any]) -> list[str]:
+    return [fold(str(cell)).strip('"') for cell in cells]  # a byte-order mark hides a quotation
 
 
 def _check_width(source: Source, header: Header, row: NumberedRow) -> None:

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from itertools import chain, islice, tee
 from typing import Any
@@ -61,7 +62,10 @@ def open_text(source: Source) -> Iterator[list[Grid]]:
             _skim(source, header, columns, ahead)
 
         marks = dict.fromkeys((source.delimiter or "") + _DELIMITERS)
-        yield [Grid(_top(source, head, mark), below, skim, delimiter=mark) for mark in marks]
+        is_open = source.line_breaks != "split" and any(line.count('"') % 2 for line in head[:20])
+        advice = f"If a quotation mark is stray, pass {source.flag('line-breaks', 'split')}."
+        grid = partial(Grid, below=below, skim=skim, advice=advice * is_open)
+        yield [grid(_top(source, head, mark), delimiter=mark) for mark in marks]
 
 
 def _skim(source: Source, header: Header, columns: int, lines: Iterator[str]) -> None:

@@ -19,6 +19,7 @@ from pnml._files.tables.quantities import (
     CONVENTIONS,
     FAILED_NUMBER,
     FIRST_SHORT_YEAR,
+    MAYBE_NEGATIVE,
     READERS,
     has_short_year,
     read_number,
@@ -93,6 +94,8 @@ class Converter:
         more = f" ({counted(others, 'more such cell')} below)" if others else ""
         like = "" if self._training else ", as this column was in training"
         remedy = f"Correct it, or read it as a gap with --missing {shlex.quote(text)}"
+        if MAYBE_NEGATIVE.fullmatch(text):
+            remedy = "If it is negative, write it with a minus sign in front"
         if self._training:
             remedy += f", or read the column as categories with --text {shlex.quote(column.name)}"
         problem = f"is not a {column.kind}{like}{more}. {remedy}."

@@ -25,7 +25,9 @@ _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _VALUE_END = re.compile(rb"</(?<!></)(?:\w+:)?[vt]>")  # of a value that is not empty
 _CONTROL = re.compile("_x00([01][0-9A-F])_", re.IGNORECASE)
 # Zeros with fixed text before or between them, as in 00000-000 or "P"000.
-_CODE_FORMAT = re.compile(r'(?=.*00)(?:(?:"[a-zA-Z#/ ()-]*"|\\[a-zA-Z./ ()-]|[-() ])*+0)++')
+_CODE_FORMAT = re.compile(
+    r'(?=[^;]*00)(?:(?:"[a-zA-Z#/ ()-]*"|\\[a-zA-Z./ ()-]|[-() ])*+0)++(?=(;@)?$)'
+)
 
 
 class Code(str):
@@ -173,8 +175,8 @@ def _shown(cell: Any) -> Any:
     value = cell.value
     if type(value) is str and "_x00" in value:
         return _CONTROL.sub(lambda found: chr(int(found[1], 16)), value)
-    if type(value) is int and value >= 0 and _CODE_FORMAT.fullmatch(cell.number_format or ""):
-        first, *rest = re.sub(r'["\\]', "", cell.number_format).split("0")
+    if type(value) is int and value >= 0 and (form := _CODE_FORMAT.match(cell.number_format or "")):
+        first, *rest = re.sub(r'["\\]', "", form[0]).split("0")
         digits = str(value).zfill(len(rest))
         spare = len(digits) - len(rest)  # those beyond the pattern go to its first zero
         code = Code(first + digits[:spare] + "".join(map(str.__add__, digits[spare:], rest)))
