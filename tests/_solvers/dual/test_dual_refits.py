@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
-from pnml._solvers.dual import answers, curvature, iteration
+from pnml._solvers.dual import answers, curvature, iteration, subspace
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.goals import Sets
 from pnml._solvers.dual.posterior import Posterior
@@ -238,6 +238,44 @@ def test_a_row_that_contradicts_its_copy_in_separated_data(n_classes, C):
     case.labels[:] = np.linalg.norm(X, axis=1).argsort().argsort() * n_classes // 40
     found = case.posterior().refit(*case.new_rows())
     assert_genie(found.refits[1.0], case.slow(case.new, 1.0)[0])
+
+
+def assert_genie_of_copies(seed, C):
+    """Every training row comes again as a new row, so that one label contradicts it."""
+    X = np.random.default_rng(seed).standard_normal((30, 2))
+    gram, labels = C * np.exp(-(cdist(X, X) ** 2)), (np.sin(2 * X[:, 0]) > X[:, 1]).astype(int)
+    expected = np.empty((30, 2))
+    for row, label in np.ndindex(expected.shape):
+        rows = np.r_[:30, row]
+        given = gram[np.ix_(rows, rows)], np.r_[labels, label], np.ones(31), np.zeros((31, 2))
+        expected[row, label] = np.exp(slow_fit(*given, intercept=True)[0][-1, label])
+    problem = DualProblem(gram=gram, labels=labels, weights=np.ones(30), n_classes=2)
+    assert_genie(Posterior(fit_dual(problem)).refit(gram, gram.diagonal()).refits[1.0], expected)
+
+
+@pytest.mark.usefixtures("no_fallback")
+@pytest.mark.parametrize(("seed", "C"), [(0, 600.0), (3, 2500.0)])
+def test_pulls_on_a_row_and_on_its_copy_do_not_drift_apart(seed, C):
+    assert_genie_of_copies(seed, C)
+
+
+def test_a_refit_whose_terms_cancel_is_not_trusted(monkeypatch):
+    monkeypatch.setattr(subspace, "_RESIDUAL_SHARE", 0.0)
+    assert_genie_of_copies(0, 600.0)
+
+
+@pytest.mark.usefixtures("no_fallback")
+@pytest.mark.parametrize(("n_classes", "weight"), [(2, 40.0), (4, 120.0)])
+def test_a_series_settles_light_rows_for_which_the_quadratic_model_is_not_enough(
+    monkeypatch, n_classes, weight
+):
+    monkeypatch.delattr(answers, "iterate")
+    case, tol = Case(9, n_classes, 3.0), 1e-6
+    posterior, expected = case.posterior(tol), case.slow(case.new, weight)[0]
+    rough = quadratic_genie(*posterior.laplace(*case.new_rows()), weight)
+    assert np.abs(np.exp(rough) - expected).max() > 2 * tol
+    found = posterior.refit(*case.new_rows(), train_weights=[weight])
+    assert_genie(found.refits[weight], expected, tol)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -15,6 +15,7 @@ from pnml._solvers.dual.from_scratch import Row, refit_from_scratch
 from pnml._solvers.dual.goals import GenieGoal, LogitGoal, SetGoal, Sets
 from pnml._solvers.dual.iteration import iterate
 from pnml._solvers.dual.problem import DualProblem
+from pnml._solvers.dual.series import by_series
 from pnml._solvers.dual.shared import Shared
 
 
@@ -96,10 +97,8 @@ class BatchSolver:
     def _reach(self, goal: GenieGoal, pairs: DualPairs) -> BoolArray:
         """Fill in the goal's answers, and say which pairs converged."""
         converged = self.reliable[pairs.rows]
-        if converged.any():
-            converged[iterate(self.shared, self.batch, pairs, np.flatnonzero(converged), goal)] = (
-                False
-            )
+        with np.errstate(all="ignore"):  # a pair that overflows is handed back
+            converged[self._unsettled(goal, pairs, np.flatnonzero(converged))] = False
         sets = goal.sets if isinstance(goal, SetGoal) else None
         for pair in np.flatnonzero(~converged):
             problem, row = self.describe(int(pairs.rows[pair]))
@@ -112,3 +111,15 @@ class BatchSolver:
             if isinstance(goal, SetGoal):
                 goal.p_values[pair] = p_value
         return converged
+
+    def _unsettled(self, goal: GenieGoal, pairs: DualPairs, positions: IntArray) -> IntArray:
+        """Try the series and then the iteration. Return the positions that neither settles."""
+        shared, batch, start = self.shared, self.batch, goal.start
+        if batch.removal is None and not goal.needs_shifts:
+            estimates = by_series(shared, batch, pairs, start, positions)
+            is_open = np.ones(len(pairs.rows), dtype=bool)
+            is_open[estimates.positions] = ~goal.settle(estimates)
+            positions = positions[is_open[positions]]
+        if not len(positions):
+            return positions
+        return iterate(shared, batch, pairs, start, positions, goal)

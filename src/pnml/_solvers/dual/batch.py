@@ -1,6 +1,7 @@
 """Rows that are ready to be refitted, and the (row, label) pairs that share them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,10 +14,6 @@ class Stack:
 
     def __getitem__(self, chosen: BoolArray | IntArray) -> Self:
         return type(self)(**{name: values[chosen] for name, values in vars(self).items()})
-
-    def __setitem__(self, chosen: IntArray, other: Self) -> None:
-        for name, values in vars(self).items():
-            values[chosen] = getattr(other, name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +67,12 @@ class DualBatch:
     def block_size(self) -> int:
         return len(self.logits) // len(self.responses)
 
+    @cached_property
+    def largest_responses(self) -> FloatArray:
+        """The largest size of a response in each row's block."""
+        largest = np.abs(self.responses).reshape(len(self.responses), -1).max(axis=1)
+        return np.repeat(largest, self.block_size)
+
     def respond(self, rows: IntArray, pulls: FloatArray) -> FloatArray:
         """How the training logits shift under a pull of q numbers on each row's block."""
         responses = self.responses.reshape(*self.responses.shape[:2], -1)
@@ -82,21 +85,22 @@ class DualBatch:
         flat = pulls.reshape(len(rows), -1).astype(responses.dtype, copy=False)
         return grouped_products(rows // self.block_size, flat, responses.mT).astype(np.float64)
 
-    def own_part(self, rows: IntArray, values: FloatArray) -> FloatArray:
-        """Each row's M numbers out of its block's q."""
-        by_member = values.reshape(len(rows), self.block_size, -1)
-        return by_member[np.arange(len(rows)), rows % self.block_size]
-
     def in_block(self, rows: IntArray, values: FloatArray) -> FloatArray:
         """Each row's M numbers at their place among its block's q, the others being 0."""
         by_member = np.zeros((len(rows), self.block_size, values.shape[1]))
         by_member[np.arange(len(rows)), rows % self.block_size] = values
         return by_member.reshape(len(rows), -1)
 
+    def own_part(self, rows: IntArray, values: FloatArray) -> FloatArray:
+        """Each row's M numbers out of its block's q, for `values` of shape (sides, q, pairs)."""
+        if self.block_size == 1:
+            return values
+        by_member = values.reshape(len(values), self.block_size, -1, len(rows))
+        return np.moveaxis(by_member[:, rows % self.block_size, :, np.arange(len(rows))], 0, -1)
+
     def soften(self, rows: IntArray, shifts: FloatArray) -> FloatArray:
         """The pull on each row's block that makes up for its absence, given the block's shifts."""
-        if self.removal is None:
-            return np.zeros_like(shifts)
+        assert self.removal is not None
         return grouped_products(rows // self.block_size, shifts, self.removal.softening)
 
     def clear_left_out(self, rows: IntArray, values: FloatArray, fill: float = 0.0) -> None:

@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from pnml._core.arrays import FloatArray
 from pnml._solvers.dual.curvature import Conditioned, DualCurvature
+from pnml._solvers.dual.padding import padded
 from pnml._solvers.dual.problem import DualProblem
 from pnml._solvers.dual.training_loss import TrainingLoss
 
@@ -15,10 +16,10 @@ _N_DRAWS = 32
 
 
 class Covariance:
-    """`own[k]` is the posterior covariance of class k's process, were it independent.
+    """`own[k]` is the posterior covariance of the process of logit k's class, were it independent.
 
     The classes are joined through each row's mean logit under its probabilities. `to_means`, of
-    shape (M n, n), gives the shift in those means that a pull causes.
+    shape (n, M width), gives the shift in those means that a `padded` pull causes.
 
     `draws` are samples of the Laplace posterior's shifts, of shape (draws, M, n), scaled so that
     their outer products sum to about Sigma. They measure a pull at a small share of the cost of
@@ -27,61 +28,78 @@ class Covariance:
 
     def __init__(self, curvature: DualCurvature, loss: TrainingLoss, dtype: Any) -> None:
         self.curvature, self.dtype = curvature, np.dtype(dtype)
-        gram = curvature.problem.gram
-        self.own = [self._cast(process.covariance(gram)) for process in curvature.processes]
-        self.precisions = self._cast(np.array([p.precisions for p in curvature.processes]))
-        self.to_means = None
-        if curvature.joint is not None:
-            joint, first = self._cast(curvature.joint.inverse()), self.own[0] * self.precisions[0]
-            by_class = zip(self.own[1:], self.precisions[1:], strict=True)
-            self.to_means = np.vstack([(own * row - first) @ joint for own, row in by_class])
+        gram, processes = curvature.problem.gram, curvature.processes
+        self.own = [self._cast(process.covariance(gram)) for process in processes]
+        self.largest = max(float(own.diagonal().max()) for own in self.own)
+        self.precisions = self._cast(np.array([process.precisions for process in processes]))
+        if curvature.joint is None:
+            self._kriging = self._cast(processes[0].factor.lower / processes[0].precisions)
+        else:
+            first, joint = self.own.pop(0), self._cast(curvature.joint.inverse())
+            self._first_mean = self._cast(first.mean(axis=1, dtype=np.float64))
+            first *= self.precisions[0]
+            to_means = padded(np.zeros((len(gram), *loss.logits.shape), dtype))
+            for logit, own in enumerate(self.own):
+                to_means[:, logit, : len(gram)] = (
+                    joint @ (own * self.precisions[logit + 1] - first).T
+                )
+            self.to_means = to_means.reshape(len(gram), -1)
         self.draws = self._draw(curvature.problem, loss)
+        self._padded_draws = padded(self.draws).reshape(_N_DRAWS, -1).T.copy()
 
-    def times(self, pulls: FloatArray) -> FloatArray:
-        """Sigma times each of a stack of pulls, of shape (pulls, M, n)."""
-        pulls = pulls.astype(self.dtype, copy=False)
-        if self.to_means is None:
-            return (pulls[:, 0] @ self.own[0])[:, None]
-        return self._following(pulls.reshape(len(pulls), -1) @ self.to_means, pulls)
+    def times(self, pulls: FloatArray, out: FloatArray) -> None:
+        """Sigma times each of a stack of `padded` pulls, of shape (pulls, M, width)."""
+        n_rows, pulls = len(self.own[0]), pulls.astype(self.dtype, copy=False)
+        out[:, :, n_rows:] = 0
+        if self.curvature.joint is None:
+            np.matmul(pulls[:, 0, :n_rows], self.own[0], out=out[:, 0, :n_rows])
+        else:
+            means = pulls.reshape(len(pulls), -1) @ self.to_means.T
+            self._follow(means, pulls[:, :, :n_rows], out[:, :, :n_rows])
 
-    def variances(self, pulls: FloatArray) -> FloatArray:
-        """An estimate of v' Sigma v for each pull v."""
-        flat = pulls.reshape(len(pulls), -1).astype(self.dtype, copy=False)
-        products = (flat @ self.draws.reshape(_N_DRAWS, -1).T).astype(np.float64)
-        variances: FloatArray = np.vecdot(products, products)
-        return variances
+    def sketch(self, pulls: FloatArray) -> FloatArray:
+        """For each `padded` pull, numbers whose products with another's estimate u' Sigma v."""
+        flat = pulls.reshape(-1, len(self._padded_draws)).astype(self.dtype, copy=False)
+        return np.asarray(flat @ self._padded_draws).reshape(*pulls.shape[:-2], _N_DRAWS)
 
     def with_rows(self, rows: Conditioned) -> FloatArray:
         """The covariance of each block's logits with the training rows': (blocks, g M, M, n)."""
         if rows.shared is None:
-            process = self.curvature.processes[0]
-            weights = process.kriging_weights(rows.whites[0])
-            return np.divide(weights, process.precisions).astype(self.dtype)[:, :, None]
+            white = rows.whites[0].astype(self.dtype)
+            multiply = blas.get_blas_funcs("trmm", dtype=self.dtype)
+            columns = white.reshape(-1, white.shape[2]).T
+            shifts: FloatArray = multiply(
+                1.0, self._kriging, columns, lower=True, trans_a=True, overwrite_b=True
+            )
+            return shifts.T.reshape(white.shape)[:, :, None]
         assert self.curvature.joint is not None
         n_blocks, size, n_logits, n_rows = rows.shared.shape
         means = self.curvature.joint.times(rows.shared, transposed=True)
-        shifts = self._following(means.reshape(-1, n_rows).astype(self.dtype))
-        shifts = shifts.reshape(n_blocks, size, n_logits, n_logits, n_rows)
         first, *others = (
             (weights / process.precisions).astype(self.dtype)
             for weights, process in zip(rows.whites, self.curvature.processes, strict=True)
         )
-        shifts += first[:, :, None, None]
-        for logit, alone in enumerate(others):
-            shifts[:, :, logit, logit] += alone
+        shifts = np.empty((n_blocks, size, n_logits, n_logits, n_rows), self.dtype)
+        means = means.astype(self.dtype)
+        flat = shifts.reshape(-1, n_logits, n_rows)
+        for logit, own in enumerate(self.own):
+            total = means.reshape(-1, n_rows) * self.precisions[logit + 1]
+            np.matmul(total, own, out=flat[:, logit])
+            shifts[:, :, logit, logit] += others[logit]
+        level = means @ (self.precisions[0] * self._first_mean) - first.mean(axis=2, keepdims=True)
+        _make_relative(flat, level.ravel())
         return shifts.reshape(n_blocks, -1, n_logits, n_rows)
 
-    def _following(self, means: FloatArray, pulls: FloatArray | None = None) -> FloatArray:
-        """The shifts of the classes' processes, when they follow these means and any pulls."""
-        shifts = np.empty((len(means), len(self.own) - 1, means.shape[1]), self.dtype)
-        total = means * self.precisions[0]
-        first = (total if pulls is None else total - pulls.sum(axis=1)) @ self.own[0]
-        for logit, own in enumerate(self.own[1:]):
+    def _follow(self, means: FloatArray, pulls: FloatArray, out: FloatArray) -> None:
+        """The shifts when the classes' processes follow these means and pulls."""
+        level = means @ (self.precisions[0] * self._first_mean)
+        total = np.empty_like(means)
+        for logit, own in enumerate(self.own):
             np.multiply(means, self.precisions[logit + 1], out=total)
-            if pulls is not None:
-                total += pulls[:, logit]
-            np.subtract(total @ own, first, out=shifts[:, logit])
-        return shifts
+            total += pulls[:, logit]
+            np.matmul(total, own, out=out[:, logit])
+            level -= pulls[:, logit] @ self._first_mean
+        _make_relative(out, level)
 
     def _draw(self, problem: DualProblem, loss: TrainingLoss) -> FloatArray:
         """Draw f from the prior and e with covariance W. Then f + Sigma (e - W f) is a sample."""
@@ -96,7 +114,10 @@ class Covariance:
         proba = np.vstack([(1 - loss.proba.sum(axis=0)).clip(0), loss.proba])
         noise = np.sqrt(loss.weights * proba) * rng.standard_normal(shape)
         noise = noise[:, 1:] - loss.proba * noise.sum(axis=1, keepdims=True)
-        draws = prior + self.times(noise - loss.hessian_times(prior))
+        pulls = padded(noise - loss.hessian_times(prior))
+        shifts = np.empty_like(pulls)
+        self.times(pulls, shifts)
+        draws = prior + shifts[:, :, : shape[2]]
         return self._cast(draws / np.sqrt(_N_DRAWS))
 
     def _cast(self, values: FloatArray) -> FloatArray:
@@ -104,3 +125,13 @@ class Covariance:
         cast = values.astype(self.dtype, copy=False)
         cast[np.abs(cast) < np.sqrt(np.finfo(self.dtype).tiny)] = 0
         return cast
+
+
+def _make_relative(shifts: FloatArray, level: FloatArray) -> None:
+    """Subtract from the other classes' shifts those of the first class, whose mean is `level`.
+
+    They need no product of their own, since the shifts of all classes sum to a constant.
+    """
+    total = shifts.sum(axis=1)
+    total -= (total.mean(axis=1) + level)[:, None]
+    shifts += total[:, None]

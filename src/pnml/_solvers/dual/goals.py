@@ -7,7 +7,8 @@ import numpy as np
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._likelihoods.softmax import log_odds_against
 from pnml._solvers.dual.batch import DualBatch, DualPairs
-from pnml._solvers.dual.iteration import Estimates
+from pnml._solvers.dual.outlook import Iterates
+from pnml._solvers.dual.quadratic import Estimates, quadratic_refits
 from pnml._solvers.dual.shared import Shared
 
 _GAIN_SHARE = 0.004  # an error of this share of each label's gain keeps regret within 1%
@@ -29,19 +30,28 @@ class Sets(NamedTuple):
 
 
 class GenieGoal:
-    """Each genie within `tol` of the exact refit's, and each row's regret within 1%."""
+    """Each genie within `tol` of the exact refit's, and each row's regret within 1%.
+
+    `start` holds the refits of the quadratic model, and `logits` the latest answers.
+    """
+
+    needs_shifts = False
 
     def __init__(self, batch: DualBatch, pairs: DualPairs, tol: float) -> None:
-        self.tol, self.weights, self.logits = tol, pairs.weights, batch.logits[pairs.rows]
+        self.start = quadratic_refits(batch.logits, batch.covariances, pairs)
+        self.tol, self.logits = tol, batch.logits[pairs.rows]
+        # A refit gains about weight * variance in log-odds, and regret is made of those gains.
+        with np.errstate(all="ignore"):
+            towards = self.start.towards(pairs)
+            variances = np.einsum("pm,pmk,pk->p", towards, batch.covariances[pairs.rows], towards)
+            gains = -np.expm1(-pairs.weights * np.abs(variances))
+        self.allowed = np.fmax(_GAIN_SHARE * gains, _NEGLIGIBLE_ERROR)
 
     def settle(self, estimates: Estimates) -> BoolArray:
         self.logits[estimates.positions] = estimates.logits
-        # A refit gains about weight * variance in log-odds, and regret is made of those gains.
-        gains = -np.expm1(-self.weights[estimates.positions] * estimates.variances)
-        allowed = np.maximum(_GAIN_SHARE * gains, _NEGLIGIBLE_ERROR)
         slopes = -np.exp(-estimates.losses) * np.expm1(-estimates.losses)
         is_certain = estimates.losses * np.exp(estimates.errors) < _NEGLIGIBLE_LOSS
-        errors = estimates.errors
+        errors, allowed = estimates.errors, self.allowed[estimates.positions]
         return np.asarray(is_certain | ((errors <= allowed) & (errors * slopes <= self.tol)))
 
 
@@ -53,6 +63,7 @@ class LogitGoal(GenieGoal):
         self.deviations = np.sqrt(np.abs(np.einsum("rmm->r", batch.covariances)))[pairs.rows]
 
     def settle(self, estimates: Estimates) -> BoolArray:
+        assert isinstance(estimates, Iterates)
         self.logits[estimates.positions] = estimates.logits
         return np.asarray(
             estimates.distances * self.deviations[estimates.positions] <= 2 * self.tol
@@ -61,6 +72,8 @@ class LogitGoal(GenieGoal):
 
 class SetGoal(GenieGoal):
     """The genie, and also the share of rows that the refit explains no better than the new one."""
+
+    needs_shifts = True
 
     def __init__(
         self, shared: Shared, batch: DualBatch, pairs: DualPairs, tol: float, sets: Sets
@@ -76,13 +89,14 @@ class SetGoal(GenieGoal):
         self.deviations = _score_deviations(shared, batch)
 
     def settle(self, estimates: Estimates) -> BoolArray:
+        assert isinstance(estimates, Iterates)
         settled = super().settle(estimates)
         ready = estimates if settled.all() else estimates[settled]
         if len(ready.positions):
             settled[settled.copy()] = self._decide(ready)
         return settled
 
-    def _decide(self, estimates: Estimates) -> BoolArray:
+    def _decide(self, estimates: Iterates) -> BoolArray:
         pairs, shifts = self.pairs[estimates.positions], estimates.shifts
         loss = self.shared.double if shifts.itemsize == 8 else self.shared.single
         own = log_odds_against(estimates.logits, pairs.labels)

@@ -17,7 +17,7 @@ class Shared:
     """`single` is `double` where single precision would not do.
 
     `most_softening` is how many times less curved than at the fit the objective is taken to get.
-    If R c exceeds `most_response`, the rounding in Sigma u + R c is no longer within tolerance.
+    If the terms of Sigma u + R c exceed `most_response`, their rounding is not within tolerance.
     """
 
     covariance: Covariance
@@ -39,12 +39,12 @@ class Shared:
             single,
             double,
             most_softening=float(np.sqrt(4 + diagonal @ problem.gram.diagonal())),
-            most_response=tol / (1e-14 * (1 + problem.scale)),
+            most_response=tol / max(1e-14 * (1 + problem.scale), float(np.finfo(dtype).eps) / 2),
         )
 
 
 def _single_precision_error(problem: DualProblem) -> float:
     """About the worst error in a genie. It is met where a new row contradicts its own copy."""
     of_residuals = 2e-8 * np.sqrt(problem.weights**2 @ (1 + problem.gram.diagonal()))
-    of_products = 1e-8 * problem.scale if problem.n_classes == 2 else 2e-10 * problem.scale**2
+    of_products = 3e-8 * problem.scale if problem.n_classes == 2 else 4e-10 * problem.scale**2
     return max(float(of_residuals), of_products)

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from pnml._core.arrays import FloatArray, IntArray
-
-# Arguments of exp are clipped to this, short of the slow subnormal numbers, by bytes per float.
-_EXP_LIMIT = {4: 50.0, 8: 300.0}
+from pnml._solvers.exponential import EXP_LIMIT
 
 
 class TrainingLoss:
@@ -26,7 +24,7 @@ class TrainingLoss:
         return np.asarray(self.weights * (proba - self.is_label))
 
     def shifted_proba(self, shifts: FloatArray) -> FloatArray:
-        limit = _EXP_LIMIT[self.logits.itemsize]
+        limit = EXP_LIMIT[8 * self.logits.itemsize]
         if len(self.logits) == 1:
             odds: FloatArray = np.subtract(-self.logits, shifts)
             np.exp(odds.clip(-limit, limit, out=odds), out=odds)
@@ -47,25 +45,6 @@ class TrainingLoss:
         centred *= self._diagonal
         return centred
 
-    def hessian_change_times(self, proba: FloatArray, shifts: FloatArray) -> FloatArray:
-        """The Hessian where the probabilities are `proba`, less W, times `shifts`."""
-        change = 1 - proba if len(self.logits) == 1 else _centred(shifts, proba)
-        change *= proba
-        change *= self.weights
-        if len(self.logits) == 1:
-            change -= self._diagonal
-            change *= shifts
-        else:
-            change -= self.hessian_times(shifts)
-        return change
-
-    def remainder(self, proba: FloatArray, shifts: FloatArray) -> FloatArray:
-        """The part of the gradient at these shifts that the loss's quadratic model leaves out."""
-        change = proba - self.proba
-        change *= self.weights
-        change -= self.hessian_times(shifts)
-        return change
-
     def scores(self, shifts: FloatArray) -> FloatArray:
         """ln((1 - p) / p) for each row's own label, which orders the rows as their loss does."""
         logits = self.logits + shifts
@@ -77,7 +56,7 @@ class TrainingLoss:
         first = lowest * ~self.is_label.any(axis=0)
         peak = np.maximum(logits.max(axis=-2), first)
         logits -= peak[..., None, :]
-        limit = _EXP_LIMIT[logits.itemsize]
+        limit = EXP_LIMIT[8 * logits.itemsize]
         total = np.exp(logits.clip(-limit, 0, out=logits), out=logits).sum(axis=-2)
         scores: FloatArray = np.log(total + np.exp((first - peak).clip(-limit, 0))) + peak - own
         return scores
