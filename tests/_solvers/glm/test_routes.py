@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_iris, make_classification
 from sklearn.exceptions import ConvergenceWarning
 
 from pnml import PNMLClassifier
@@ -124,3 +124,13 @@ def test_unfinished_pairs_are_reported_once(monkeypatch):
     wrong = np.abs(found.genie - oracle.genie(X, y, new, C=1.0)) > 1e-4
     assert wrong.any()
     assert not found.converged[wrong].any()
+
+
+def test_a_tiny_regret_is_right_to_one_percent_though_the_start_overstates_it(monkeypatch):
+    monkeypatch.setattr(cpu, "_LOCKSTEP_WORK", 0)
+    X, y = load_iris(return_X_y=True)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    found, exact = (
+        PNMLClassifier(Logistic(tol=tol)).fit(X, y).assess(5 * X).regret for tol in (1e-4, 1e-10)
+    )
+    np.testing.assert_allclose(found, exact, rtol=0.01, atol=1e-9)

@@ -59,6 +59,11 @@ def genie_targets(
     if batch.tol < np.inf:
         # The loss is convex, so the plain probability is at most genie * exp(-c'Sc / w).
         gains = -np.exp(-losses) * np.expm1(-squared_duals / weights)
-        n_others = np.maximum(np.bincount(rows) - 1, 1)[rows]
-        floor = _OTHERS_GAIN_SHARE * (np.bincount(rows, gains)[rows] - gains) / n_others + 1e-14
+        floor = error_floors(rows, gains)
     return Targets(batch.tol, distance, floor, gains, errors)
+
+
+def error_floors(rows: IntArray, gains: FloatArray) -> FloatArray:
+    """The error that each pair is allowed for the gains of its row's other labels."""
+    n_others = np.maximum(np.bincount(rows) - 1, 1)[rows]
+    return _OTHERS_GAIN_SHARE * (np.bincount(rows, gains)[rows] - gains) / n_others + 1e-14

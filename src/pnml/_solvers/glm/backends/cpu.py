@@ -40,6 +40,7 @@ class CpuBackend(Backend):
         self._logit_error = float(errors.max())
         self._growth = min(fit.likelihood.growth, _MOST_GROWTH)
         self._errors = self._growth * errors
+        self._moment = typical_fourth_moment(fit)
         self._work = len(errors) * fit.parameters.size
         is_softmax = type(fit.likelihood) is Softmax
         self.double = self.quickest = (SoftmaxPasses if is_softmax else Passes)(fit, np.float64)
@@ -102,7 +103,7 @@ class CpuBackend(Backend):
             routes.append(Proof(fit, self._errors))
         is_small = self._work <= _LOCKSTEP_WORK and size <= _LOCKSTEP_PARAMETERS
         if fit.is_exact and isinstance(quickest, SoftmaxPasses) and self._work > _LINE_WORK:
-            routes.append(Line(fit, quickest, typical_fourth_moment(fit)))
+            routes.append(Line(fit, quickest, self._moment))
         if fit.is_exact and isinstance(quickest, SoftmaxPasses) and is_small:
             noises = {dtype: self._noise(dtype) for dtype in (quickest.dtype, np.float64)}
             routes.append(Lockstep(fit, self._logit_error, noises))
@@ -118,6 +119,7 @@ class CpuBackend(Backend):
             passes=passes,
             most_passes=most_passes,
             training_error=self._growth * self._logit_error,
+            typical_moment=self._growth * self._moment,
             noise=self._noise(passes.dtype),
         )
 

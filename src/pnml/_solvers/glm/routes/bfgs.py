@@ -7,6 +7,7 @@ import numpy as np
 
 from pnml._core.arrays import BoolArray, FloatArray, IntArray
 from pnml._solvers.compiling import axis
+from pnml._solvers.glm.accuracy import error_floors
 from pnml._solvers.glm.backends.passes import Passes
 from pnml._solvers.glm.backends.sparse_product import LANES
 from pnml._solvers.glm.batch import Solution
@@ -36,13 +37,15 @@ class Bfgs:
     """One attempt at the unfinished pairs, of at most `most_passes` passes.
 
     Vectors of parameters are held in the precision of `passes`. `training_error` is the largest
-    standard error of a training row, and `noise` the H-norm of a pass's rounding errors.
+    standard error of a training row, `typical_moment` is k of `fourth_moment`, and `noise` the
+    H-norm of a pass's rounding errors.
     """
 
     fit: Fit
     passes: Passes
     most_passes: int
     training_error: float
+    typical_moment: float
     noise: float
 
     def settle(self, work: Work, waiting: IntArray) -> None:
@@ -68,7 +71,7 @@ class Bfgs:
             np.empty((len(pairs) + 1, size), self.passes.dtype),
             influence.reshape(-1, size),
         )
-        is_left_out = work.batch.left_out is not None
+        is_left_out, gains = work.batch.left_out is not None, work.targets.gains.copy()
         # The row problem need be no more exact than the refit that it is a step of.
         finest = min(work.batch.tol, progress.distance.min(), 1e-4)
         last_step = max(finest**0.5 / 4, PRECISE)
@@ -94,6 +97,9 @@ class Bfgs:
             proposal.solve(likelihood, active, last_step)
             take_steps(*step, history, lines, progress.norms, proposal.logits, proposal.duals)
             n_entries += len(active)
+            # Where G is far stiffer than H, the start overstated the gains.
+            gains[pairs] = np.minimum(work.targets.gains[pairs], np.exp(-proposal.losses))
+            progress.error_floor[:] = error_floors(work.batch.pairs.rows, gains)[pairs]
             found = proposal.weights, proposal.losses, proposal.duals, proposal.solved
             n_left = judge(logits, active, progress, proposal.covariances, *found)
             if not len(active := active[:n_left]):
@@ -125,6 +131,7 @@ class Bfgs:
         progress = Progress(
             tol=targets.tol,
             trust=self.fit.is_exact & ~self._empties_a_class(work.batch.left_out, rows),
+            usual_rates=self.typical_moment * norms / 4,
             distance=targets.distance[pairs],
             error_floor=targets.error_floor[pairs],
             standard_errors=targets.standard_errors[pairs],

@@ -7,7 +7,7 @@ distance d from the refit in H-norm. With c the duals and w the weight, its geni
 
 The second part of the slope is the curvature that the row's own loss adds. The step that follows
 shrinks that error by about the factor by which the last step shrank the residual. It is credited
-with the square root of that factor.
+with the square root of that factor, or with a multiple of the factor where that is less.
 """
 
 import math
@@ -23,6 +23,8 @@ from pnml._solvers.glm.routes.base import Work
 MOST_SAFETY = 30.0
 # Curvature this far below H's is lost in rounding.
 _MOST_SOFTENING = 1e10
+# The next step is taken to fare worse than the last by this plus the root of the safety factor.
+_RATE_MARGIN = 0.5
 # However much the residual shrank, the next step is credited with no smaller factor than this.
 LEAST_SHRINKAGE = 0.03
 # Beyond this shift of the log-odds, the slope of the genie says little about its error.
@@ -63,11 +65,13 @@ class Progress(NamedTuple):
     """Each pair's `Targets`, and how it has fared.
 
     `norms` is the residual's norm at the point just tried, or -1 if the step there was cut back.
-    `trust` says whether the rate at which the residual shrinks can be relied on.
+    `trust` says whether the rate at which the residual shrinks can be relied on. One below
+    `usual_rates` may be an accident.
     """
 
     tol: float
     trust: BoolArray
+    usual_rates: FloatArray
     distance: FloatArray
     error_floor: FloatArray
     standard_errors: FloatArray
@@ -90,7 +94,9 @@ def judge(
     solved: BoolArray,
 ) -> int:
     """Mark the pairs that have converged. Move those that go on to the front, and count them."""
-    tol, trust, distances, floors, errors, safety, norms, last_norms, last_losses, done = progress
+    tol, trust, usual, distances, floors, errors, safety, norms, last_norms, last_losses, done = (
+        progress
+    )
     n_left = 0
     for slot in range(len(active)):
         pair = active[slot]
@@ -113,8 +119,9 @@ def judge(
             near = slope * distance <= 0.5  # the logarithm of a tiny genie is of use too
             shrinkage = 1.0
             if trust[pair] and norm < last_norms[pair]:
-                shrinkage = max(math.sqrt(norm / last_norms[pair]), LEAST_SHRINKAGE)
-                distance = norm * max(math.sqrt(safety[pair]), softer)
+                ratio, margin = norm / last_norms[pair], math.sqrt(safety[pair])
+                shrinkage = min(math.sqrt(ratio), (margin + _RATE_MARGIN) * max(ratio, usual[pair]))
+                shrinkage, distance = max(shrinkage, LEAST_SHRINKAGE), norm * max(margin, softer)
             # Whatever H is, an objective within d^2 / 2 of its minimum has a genie within a
             # divergence of d^2 / (2w). That caps the curvature term.
             shift = min(math.sqrt(variance) * distance, 500.0)
