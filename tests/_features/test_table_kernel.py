@@ -64,14 +64,15 @@ def test_the_likelihood_is_gaussian_and_its_gradient_is_right():
     np.testing.assert_allclose(hyperparameters.gradient(at, loss(at)[1]), numeric, atol=2e-4)
 
 
-def test_the_kernel_is_a_product_plus_a_matern():
-    X, y = table(1500)
+@pytest.mark.parametrize("may_compile", [False, True])
+def test_the_kernel_is_a_product_plus_a_matern(may_compile):
+    X, y = table(2500)
     cells = read(X)
     kernel = learn_kernel(cells.take(slice(60)), y[:60])
     points, others = kernel.prepare(cells), kernel.prepare(cells.take(slice(60)))
     expected = points.additive @ others.additive.T
     expected += kernel.joint_variance * Matern(nu=1.5)(points.joint, others.joint)
-    values, diagonal = kernel.against(cells, others)
+    values, diagonal = kernel.against(cells, others, may_compile=may_compile)
     np.testing.assert_allclose(values, expected, atol=1e-10)
     np.testing.assert_allclose(diagonal[:60], expected.diagonal())
 

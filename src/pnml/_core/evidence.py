@@ -11,9 +11,9 @@ measure of individual uncertainty in predictions".
 """
 
 import numpy as np
-from scipy.special import betaincinv
 
 from pnml._core.arrays import FloatArray
+from pnml._core.beta_quantiles import beta_interval
 
 # An exact refit never gives a negative regret, but two that are each 1e-4 off can give this.
 _LEAST_REGRET = -2e-4
@@ -48,15 +48,14 @@ def jeffreys_interval(
         step = np.fmax(one_row, _one_row_by_logits(share, excess))
         discount = (1 / step - 1) / ((genie.shape[1] - 1) / excess - 1)
     rows = (evidence[:, None] * np.nan_to_num(discount, nan=1.0).clip(1e-9, 1)).clip(max=_MOST_ROWS)
-    tails = np.array([1 - confidence_level, 1 + confidence_level]) / 2
-    hits, misses = (rows * share)[..., None], (rows * (1 - share))[..., None]
+    hits = rows * share + 0.5
     if genie.shape[1] > 2:
-        return np.asarray(betaincinv(hits + 0.5, misses + 0.5, tails))
-    # Quantiles are slow, and two labels' intervals mirror each other. The rarer label's is
-    # computed, since one less a number near 1 would lose its digits.
-    fewer = hits.min(axis=1, keepdims=True)
-    rarer = betaincinv(fewer + 0.5, hits.max(axis=1, keepdims=True) + 0.5, tails)
-    mirrored: FloatArray = np.where(hits == fewer, rarer, 1 - rarer[..., ::-1])
+        return beta_interval(hits, rows * (1 - share) + 0.5, confidence_level)
+    # Two labels' intervals mirror each other. The rarer label's is computed, since one less a
+    # number near 1 would lose its digits.
+    fewer = np.minimum(hits[:, :1], hits[:, 1:])
+    rarer = beta_interval(fewer, np.maximum(hits[:, :1], hits[:, 1:]), confidence_level)
+    mirrored: FloatArray = np.where((hits == fewer)[..., None], rarer, 1 - rarer[..., ::-1])
     return mirrored
 
 

@@ -9,11 +9,13 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.kernel.columns import ColumnFeatures
+from pnml._features.kernel.compiled_matern import add_matern
 from pnml._features.layout import Cells
 from pnml._features.text.features import TextFeatures
 
 # Rows are taken in slices whose arrays hold about this many numbers, and so stay in the cache.
 _SLICE, _FEWEST_ROWS = 2**16, 64
+_LEAST_COMPILED = 2**17  # so that a first small table waits for no compiler
 _FEWEST_TEXTS = 512  # each product of sparse vectors first transposes one side
 
 
@@ -91,10 +93,12 @@ class TableKernel:
         places, widths = [t.place for t in self.texts], [sum(t.widths) for t in self.texts]
         return np.repeat(places, widths)
 
-    def between(self, points: Points, others: Points) -> FloatArray:
+    def between(self, points: Points, others: Points, *, compiled: bool = False) -> FloatArray:
         """The kernel of rows that are of different groups, of shape (points, others)."""
         values: FloatArray = points.additive @ others.additive.T
-        if self.joint_variance:
+        if self.joint_variance and compiled:
+            add_matern(values, points.joint, others.joint, float(self.joint_variance))
+        elif self.joint_variance:
             distance, decay = matern_terms(points.joint, others.joint)
             distance += 1
             decay *= self.joint_variance
@@ -112,16 +116,23 @@ class TableKernel:
         np.fill_diagonal(values, points.diagonal)
         return values
 
-    def against(self, cells: Cells, others: Points) -> tuple[FloatArray, FloatArray]:
-        """`between` and the diagonal for any number of new rows, with little memory besides."""
+    def against(
+        self, cells: Cells, others: Points, *, may_compile: bool = False
+    ) -> tuple[FloatArray, FloatArray]:
+        """`between` and the diagonal for any number of new rows, with little memory besides.
+
+        Starting Numba takes half a second, so `may_compile` is for callers that need it anyway.
+        """
         n_rows, n_others = len(cells.amounts), len(others.diagonal)
         values, diagonal = np.empty((n_rows, n_others)), np.empty(n_rows)
         step = max(_FEWEST_ROWS, _SLICE // max(n_others, len(self.weights), 1))
         step = max(step, _FEWEST_TEXTS) if self.texts else step
+        compiled = may_compile and values.size >= _LEAST_COMPILED
         for start in range(0, n_rows, step):
             rows = slice(start, start + step)
             points = self.prepare(cells.take(rows))
-            values[rows], diagonal[rows] = self.between(points, others), points.diagonal
+            values[rows] = self.between(points, others, compiled=compiled)
+            diagonal[rows] = points.diagonal
         return values, diagonal
 
     def state(self) -> dict[str, Any]:

@@ -82,7 +82,10 @@ def _write_parquet(frames: Iterable[pd.DataFrame], stream: BinaryIO) -> None:
         for frame in frames:
             table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
             if writer is None:
-                writer = stack.enter_context(pyarrow.parquet.ParquetWriter(stream, table.schema))
+                # Numbers seldom repeat, and looking for repeats would double the time.
+                texts = [each.name for each in table.schema if not pa.types.is_floating(each.type)]
+                writer = pyarrow.parquet.ParquetWriter(stream, table.schema, use_dictionary=texts)
+                stack.enter_context(writer)
             writer.write_table(table.cast(writer.schema))
 
 

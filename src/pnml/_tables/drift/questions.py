@@ -76,7 +76,9 @@ class Questions:
         """For a few questions at a time, which rows say yes and which were asked."""
         gaps = np.isnan(cells.amounts)
         later = self.growth.is_later(cells)[:, : gaps.shape[1]] & self.growth.long_ago
-        amounts, asked = np.where(later, np.nan, cells.amounts), ~(gaps | later)
+        # Counting is several times faster where each column lies in one piece.
+        amounts = np.asfortranarray(np.where(later, np.nan, cells.amounts))
+        asked = np.asfortranarray(~(gaps | later))
         for edge in self.edges:
             yield amounts > edge, asked & ~np.isnan(edge)
         yield gaps, np.ones_like(gaps)

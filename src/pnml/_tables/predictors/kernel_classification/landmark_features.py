@@ -63,7 +63,7 @@ class Components:
         coordinates, leftover = np.zeros((n_rows, width + 2)), np.empty(n_rows)
         for start in range(0, n_rows, _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
-            cross, diagonal = self.kernel.against(cells.take(rows), self.points)
+            cross, diagonal = self.kernel.against(cells.take(rows), self.points, may_compile=True)
             coordinates[rows, :width] = block = cross @ self.projection
             leftover[rows] = diagonal - np.vecdot(block, block)
         return coordinates, leftover.clip(0)

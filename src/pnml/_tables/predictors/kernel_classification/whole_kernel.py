@@ -81,7 +81,7 @@ class WholeKernel:
     def refit(
         self, rows: NewRows, own: OwnFeature, train_weights: tuple[float, ...]
     ) -> dict[float, Refits]:
-        cross, variance = self.kernel.against(rows.cells, self.points)
+        cross, variance = self.kernel.against(rows.cells, self.points, may_compile=True)
         for values in cross, variance:
             values *= self.prior.C
             values += self.prior.intercept
