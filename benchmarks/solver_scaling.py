@@ -66,7 +66,7 @@ def growth():
 def first_run():
     """Seconds that compiling adds, from two processes that share a cache which starts empty."""
     values = []
-    for name in "cancer", "wine":
+    for name in "cancer", "wine", "digits":
         script = (
             "from benchmarks import workloads; from pnml import PNMLClassifier; import time\n"
             f"X, y, new, _ = workloads.MAIN['{name}'](); start = time.perf_counter()\n"
