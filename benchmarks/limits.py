@@ -37,15 +37,14 @@ CASES = {
         limits.ROWS_ABOVE_HEADER, lambda _: files.numbers(200), (*TEXT, "xlsx"), (), "titles"
     ),
     "categories": Case(limits.CATEGORIES, files.categories),
-    "tuned-classes": Case(100, files.classes),
-    "classes": Case(limits.CLASSES, files.classes, options=("--C", "1")),
+    "classes": Case(limits.CLASSES, files.classes),
     "columns": Case(limits.COLUMNS, lambda count: files.numbers(200, count), UNBOUNDED),
     "rows": Case(limits.HELD_ROWS, files.numbers, UNBOUNDED),
     "cells": Case(limits.HELD_CELLS, lambda n: files.numbers(-(-n // 50), 50), UNBOUNDED),
     "sparse-cells": Case(limits.HELD_CELLS, files.sparse, ("xlsx",)),
     "repeats": Case(limits.REPEATED_BYTES >> 20, files.repeated_ids, FORMATS[3:], ("--id", "id")),
     "ids": Case(limits.HELD_BYTES >> 20, files.long_ids, UNBOUNDED, ("--id", "id"), step=20),
-    "free-text": Case(limits.HELD_BYTES >> 20, files.free_text, UNBOUNDED, step=5),
+    "free-text": Case(limits.FREE_TEXT_BYTES >> 20, files.free_text, step=5),
     "workbook": Case(
         limits.WORKBOOK_BYTES >> 20,
         lambda megabytes: files.numbers(2_000 * megabytes, 25),

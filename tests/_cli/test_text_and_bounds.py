@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from pnml._files.tables import limits
 from tests.reviews import GIBBERISH, reviews
 
 
@@ -49,3 +50,11 @@ def test_bounds_hold_the_results(pnml, train):
         ("--target outcome --bounds 0,1", "--bounds is for regression"),
     ]:
         assert message in pnml(f"fit ages.csv {line} -o model.pnml", exits=2).err
+
+
+@pytest.mark.usefixtures("review_files")
+def test_too_much_free_text_is_refused_with_a_way_out(pnml, monkeypatch):
+    monkeypatch.setattr(limits, "FREE_TEXT_BYTES", 500)
+    message = pnml("fit train.csv --target score -o m.pnml", exits=2).err
+    assert "column 'review': the free text comes to more than" in message
+    pnml("fit train.csv --target score --drop review -o m.pnml")

@@ -49,12 +49,9 @@ def with_design(
 
 def as_subjects(ids: pd.Series) -> pd.Series:
     """Ids as they were typed, with the spellings of one id made equal, and gaps as None."""
-    texts = ids.astype("string").fillna("")
-    spellings: dict[str, str] = {}
-    same = {text: spellings.setdefault(fold(text), text) for text in texts.unique()}
-    return texts.map({text: None if fold(text) in GAPS else same[text] for text in same}).astype(
-        object
-    )
+    spellings: dict[str, str | None] = dict.fromkeys(GAPS)
+    subjects = [spellings.setdefault(fold(text), text) for text in ids.astype("string").fillna("")]
+    return pd.Series(subjects, index=ids.index, name=ids.name, dtype=object)
 
 
 def _named(source: Source, table: pd.DataFrame, name: str | None) -> str | None:

@@ -77,7 +77,7 @@ def prepare(
     if other is not None:
         raise ValueError(f"--C is for classification and --alpha for regression; this is {task}.")
     estimator.set_params(train_weight=learning.train_weight, encoder=learning.encoder, **design)
-    _check_categories(source, training)
+    _check_columns(source, training)
     apply_options(answering, estimator, training.target)
     return estimator, training
 
@@ -185,7 +185,7 @@ def _labels(source: Source, target: pd.Series) -> pd.Series:
     if classes > limits.CLASSES:
         raise source.fault(
             f"it has {classes:,} different labels, and the limit is {limits.CLASSES:,} classes. "
-            "Is this the column to predict?",
+            "If this is the column to predict, merge the rare ones.",
             column=str(target.name),
         )
     if target.dtype.kind != "f":
@@ -195,8 +195,17 @@ def _labels(source: Source, target: pd.Series) -> pd.Series:
     return target.map(lambda value: repr(value).removesuffix(".0"))
 
 
-def _check_categories(source: Source, training: TrainingTable) -> None:
+def _check_columns(source: Source, training: TrainingTable) -> None:
+    size = 0
     for column in training.schema.columns:
+        if column.kind == "text":
+            size += sum(map(len, training.features[column.name].dropna()))
+        if size > limits.FREE_TEXT_BYTES:
+            raise source.fault(
+                f"the free text comes to more than the limit of {limits.FREE_TEXT_BYTES >> 20} MB. "
+                "Use a sample of the rows, or leave the column out with --drop.",
+                column=column.name,
+            )
         categories = sum(level is not None for level in column.levels)
         if column.kind == "category" and categories > limits.CATEGORIES:
             raise source.fault(

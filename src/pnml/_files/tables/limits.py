@@ -3,7 +3,7 @@
 CELL_CHARACTERS = 100_000
 LINE_CHARACTERS = 10_000_000
 CATEGORIES = 5_000
-CLASSES = 1_000
+CLASSES = 100
 COLUMNS = 50_000
 ROWS_ABOVE_HEADER = 100
 WORKBOOK_BYTES = 500 * 2**20
@@ -11,4 +11,5 @@ WORKBOOK_BYTES = 500 * 2**20
 HELD_ROWS = 2_000_000
 HELD_CELLS = 50_000_000
 HELD_BYTES = 1_000 * 2**20
+FREE_TEXT_BYTES = 200 * 2**20  # a fit takes some twenty times as much
 REPEATED_BYTES = 200 * 2**20  # of the copies that a column of ids or labels unpacks to
