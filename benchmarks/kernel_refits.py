@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.markdown import print_table
 from benchmarks.refit_loop import fastest_refit
-from benchmarks.timing import best_seconds
+from benchmarks.timing import best_cpu_seconds, best_seconds
 from pnml import PNMLClassifier, TableClassifier
 from pnml._solvers.dual.fit import fit_dual
 from pnml._solvers.dual.posterior import Posterior
@@ -63,7 +63,7 @@ def loop(cases=LOOP_CASES):
             genie[range(LOOP_PAIRS), labels],
         )
         peer = fastest_refit(features, y, pairs, base, ours)[0]
-        seconds = best_seconds(partial(posterior.refit, cross, variance), budget=0.5) / genie.size
+        seconds = best_cpu_seconds(partial(posterior.refit, cross, variance)) / genie.size
         line = {"loop, ms a refit": 1000 * peer, "speed-up": peer / seconds}
         lines[f"{n_train:,}", n_classes] = line
     print_table(pd.DataFrame(lines).T.rename_axis(["training rows", "classes"]), 0)

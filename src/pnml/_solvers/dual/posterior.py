@@ -20,8 +20,9 @@ from pnml._solvers.dual.left_out import LeftOutGroups, groups_by_size, takes_a_c
 from pnml._solvers.dual.problem import DualFit, DualProblem, spread
 from pnml._solvers.dual.shared import Shared
 
-_BATCH_ENTRIES = 2**19  # in each array of shape (pairs, M, n), which should stay in the cache
-# With few pairs a product mostly reads its matrix, which is worse than leaving the cache.
+# The size of each array of shape (pairs, M, n). A batch's last passes serve only a few pairs, and
+# with few pairs a product mostly reads its matrix.
+_BATCH_ENTRIES = 2**21
 _LEAST_PAIRS, _MOST_ENTRIES = 256, 2**22
 _MOST_VARIANCE = 1e20  # a row with this much takes any label, and more would overflow
 # Beyond this, the rounding in a left-out row's covariance is no longer far below the tolerance.
