@@ -70,8 +70,8 @@ class DualBatch:
     @cached_property
     def largest_responses(self) -> FloatArray:
         """The largest size of a response in each row's block."""
-        largest = np.abs(self.responses).reshape(len(self.responses), -1).max(axis=1)
-        return np.repeat(largest, self.block_size)
+        flat = self.responses.reshape(len(self.responses), -1)
+        return np.repeat(np.maximum(flat.max(axis=1), -flat.min(axis=1)), self.block_size)
 
     def respond(self, rows: IntArray, pulls: FloatArray) -> FloatArray:
         """How the training logits shift under a pull of q numbers on each row's block."""

@@ -33,8 +33,9 @@ class Covariance:
         self.largest = max(float(own.diagonal().max()) for own in self.own)
         self.precisions = self._cast(np.array([process.precisions for process in processes]))
         if curvature.joint is None:
-            self._kriging = self._cast(processes[0].factor.lower / processes[0].precisions)
+            self._last_factor = self._cast(processes[0].factor.lower / processes[0].precisions)
         else:
+            self._last_factor = self._cast(curvature.joint.lower.copy(order="F"))
             first, joint = self.own.pop(0), self._cast(curvature.joint.inverse())
             self._first_mean = self._cast(first.mean(axis=1, dtype=np.float64))
             first *= self.precisions[0]
@@ -65,22 +66,14 @@ class Covariance:
     def with_rows(self, rows: Conditioned) -> FloatArray:
         """The covariance of each block's logits with the training rows': (blocks, g M, M, n)."""
         if rows.shared is None:
-            white = rows.whites[0].astype(self.dtype)
-            multiply = blas.get_blas_funcs("trmm", dtype=self.dtype)
-            columns = white.reshape(-1, white.shape[2]).T
-            shifts: FloatArray = multiply(
-                1.0, self._kriging, columns, lower=True, trans_a=True, overwrite_b=True
-            )
-            return shifts.T.reshape(white.shape)[:, :, None]
-        assert self.curvature.joint is not None
+            return self._unwhitened(rows.whites[0])[:, :, None]
         n_blocks, size, n_logits, n_rows = rows.shared.shape
-        means = self.curvature.joint.times(rows.shared, transposed=True)
+        means = self._unwhitened(rows.shared)
         first, *others = (
             (weights / process.precisions).astype(self.dtype)
             for weights, process in zip(rows.whites, self.curvature.processes, strict=True)
         )
         shifts = np.empty((n_blocks, size, n_logits, n_logits, n_rows), self.dtype)
-        means = means.astype(self.dtype)
         flat = shifts.reshape(-1, n_logits, n_rows)
         for logit, own in enumerate(self.own):
             total = means.reshape(-1, n_rows) * self.precisions[logit + 1]
@@ -89,6 +82,15 @@ class Covariance:
         level = means @ (self.precisions[0] * self._first_mean) - first.mean(axis=2, keepdims=True)
         _make_relative(flat, level.ravel())
         return shifts.reshape(n_blocks, -1, n_logits, n_rows)
+
+    def _unwhitened(self, whites: FloatArray) -> FloatArray:
+        """The responses, or with three classes the means. Neither needs double precision."""
+        columns = whites.astype(self.dtype).reshape(-1, whites.shape[-1]).T
+        multiply = blas.get_blas_funcs("trmm", dtype=self.dtype)
+        found = multiply(
+            1.0, self._last_factor, columns, lower=True, trans_a=True, overwrite_b=True
+        )
+        return np.asarray(found.T.reshape(whites.shape))
 
     def _follow(self, means: FloatArray, pulls: FloatArray, out: FloatArray) -> None:
         """The shifts when the classes' processes follow these means and pulls."""

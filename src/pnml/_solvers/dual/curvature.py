@@ -28,14 +28,18 @@ class InverseFactor:
             )
         self.lower: FloatArray = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
-    def times(self, vectors: FloatArray, *, transposed: bool = False) -> FloatArray:
+    def times(
+        self, vectors: FloatArray, *, transposed: bool = False, in_place: bool = False
+    ) -> FloatArray:
         """F or F' times each vector along the last axis."""
         product: FloatArray
         if vectors.ndim == 1:
             product = blas.dtrmv(self.lower, vectors, lower=True, trans=transposed)
         else:
             columns = vectors.reshape(-1, len(self.lower)).T
-            product = blas.dtrmm(1.0, self.lower, columns, lower=True, trans_a=transposed).T
+            product = blas.dtrmm(
+                1.0, self.lower, columns, lower=True, trans_a=transposed, overwrite_b=in_place
+            ).T
         return product.reshape(vectors.shape)
 
     def inverse(self) -> FloatArray:
@@ -151,8 +155,13 @@ class DualCurvature:
         losses, whites = zip(*(process.condition(cross) for process in self.processes), strict=True)
         if self.joint is None:
             return Conditioned((prior - losses[0])[:, :, None, :, None], list(whites), None)
-        weights = [p.kriging_weights(w) for p, w in zip(self.processes, whites, strict=True)]
-        shared = self.joint.times(np.stack([row - weights[0] for row in weights[1:]], axis=2))
+        weights = [
+            p.factor.times(white, transposed=True, in_place=True)
+            for p, white in zip(self.processes, whites, strict=True)
+        ]
+        shared = np.stack(weights[1:], axis=2)
+        shared -= weights[0][:, :, None]
+        shared = self.joint.times(shared, in_place=True)
         n_blocks, size, n_logits, n_rows = shared.shape
         covariance = gram_of(shared.reshape(n_blocks, -1, n_rows))
         covariance = covariance.reshape(n_blocks, size, n_logits, size, n_logits)

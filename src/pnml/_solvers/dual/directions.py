@@ -19,7 +19,7 @@ class Residuals(NamedTuple):
 
     Attributes
     ----------
-    pulls : (pairs, 2, M, width).
+    pulls : (pairs, 2, M, width). The next evaluation overwrites them.
     projections : (2, q, pairs), how those shift the logits of the row's block.
     along_adjoint : (pairs,), the refit's residual times the adjoint's shifts.
     longest : (2, pairs), the longest shift of a training logit.
@@ -39,44 +39,51 @@ class Directions:
 
     def __init__(self, loss: TrainingLoss, batch: DualBatch, rows: IntArray) -> None:
         self.dtype, blocks, removal = loss.logits.dtype, rows // batch.block_size, batch.removal
-        origins = np.zeros_like(rows) if removal is None else np.arange(len(rows))
-        self._used = n_origins = int(origins[-1]) + 1
-        self._places, self.longest = np.column_stack([origins, blocks]), np.empty((0, len(rows)))
-        shape = 2, n_origins + MOST_DIRECTIONS * len(rows), *loss.logits.shape
-        self._pool = empty_padded(shape, self.dtype)
+        # The first vector is 0. It stands for all pulls that are, since fresh memory is slow.
+        origins = np.zeros_like(rows) if removal is None else 1 + np.arange(len(rows))
+        self._used = int(origins[-1]) + 1
+        self._places = np.column_stack([origins, blocks])[:, None]
+        self.longest = np.empty((0, len(rows)))
+        n_vectors, shape = self._used + 2 * MOST_DIRECTIONS * len(rows), loss.logits.shape
+        self._pool = empty_padded((n_vectors, *shape), self.dtype)
+        self._pool[: self._used] = 0
+        self._residuals = empty_padded((len(rows), 2, *shape), self.dtype)
+        self._room = empty_padded((7, *shape), self.dtype)
         self._fit = padded(np.stack([loss.logits, loss.proba]))
         self._responses = padded(batch.responses.astype(self.dtype, copy=False))
-        self._weights = padded(np.tile(loss.weights, (n_origins, 1)))
-        self._room = empty_padded((7, *loss.logits.shape), self.dtype)
+        self._weights = padded(np.tile(loss.weights, (self._used, 1)))
         self._n_lines = self._pool.shape[-1] // n_lanes(self.dtype)
-        self.origins = self._pool[1, :n_origins]
-        self.origins[:] = 0
+        self.origins = self._pool[1 : self._used]
         if removal is not None:  # rows that a pair leaves out have no weight, but are still pulling
-            batch.clear_left_out(rows, self._weights)
+            batch.clear_left_out(rows, self._weights[1:])
             by_member = removal.gradients[blocks].reshape(len(rows), batch.block_size, -1)
-            self.origins[origins[:, None], :, removal.rows[blocks]] = -by_member
+            self._pool[origins[:, None], :, removal.rows[blocks]] = -by_member
 
     def keep(self, going: IntArray) -> None:
         self._places, self.longest = self._places[going], self.longest.take(going, axis=-1)
 
     def blank(self) -> FloatArray:
         """Room for the shifts and the pulls of each pair's next direction, for `add` to finish."""
-        return self._pool[:, self._used : self._used + len(self._places)]
+        room = self._pool[self._used : self._used + 2 * len(self._places)]
+        return room.reshape(2, -1, *room.shape[1:])
 
-    def add(self, block_pulls: FloatArray) -> None:
-        """Finish the new direction with the response to pulls of shape (pairs, q) on the blocks."""
+    def add(self, block_pulls: FloatArray, *, is_begun: bool) -> None:
+        """Add the response to pulls of shape (pairs, q) on the blocks, to `blank` or else to 0."""
         shifts, n_pairs = self.blank()[0], len(self._places)
+        places = self._used + np.arange(2 * n_pairs).reshape(2, -1).T
+        if not is_begun:
+            shifts[:], places[:, 1] = 0, 0
         longest = np.zeros((n_pairs, n_lanes(self.dtype)), self.dtype)
-        blocks, pulls = self._places[:, 1].copy(), block_pulls.astype(self.dtype, order="C")
+        blocks, pulls = self._places[:, 0, 1].copy(), block_pulls.astype(self.dtype, order="C")
         length = shifts.shape[1] * self._n_lines
         add_responses(shifts, self._responses, blocks, pulls, longest, length)
-        self._places = np.column_stack([self._places, self._used + np.arange(n_pairs)])
+        self._places = np.ascontiguousarray(np.hstack([self._places, places[:, None]]))
         self.longest = np.vstack([self.longest, _lane_maxima(longest)])
-        self._used += n_pairs
+        self._used += (1 + is_begun) * n_pairs
 
     def combined(self, coefficients: FloatArray, part: int) -> FloatArray:
         """The shifts (part 0) or pulls (part 1) with coefficients of shape (s, pairs)."""
-        vectors = self._pool[part, self._places[:, 2:]]
+        vectors = self._pool[self._places[:, 1:, part]]
         return np.asarray(np.einsum("ap,pamn->pmn", coefficients.astype(self.dtype), vectors))
 
     def derivatives(self, chosen: IntArray, point: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -89,8 +96,7 @@ class Directions:
 
     def residuals(self, coefficients: FloatArray) -> Residuals:
         """For the refit's and the adjoint's coefficients, of shape (2, s, pairs)."""
-        pulls = empty_padded((len(self._places), *self._fit.shape), self.dtype)
-        q = self._responses.shape[1]
+        pulls, q = self._residuals[: len(self._places)], self._responses.shape[1]
         sums = self._evaluate(self._places, coefficients, pulls, 3 + 2 * q)
         totals = _lane_sums(sums)
         projections = totals[3:].reshape(q, 2, -1).swapaxes(0, 1)

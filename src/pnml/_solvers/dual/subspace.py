@@ -73,11 +73,10 @@ class Subspaces:
         self.row_shifts: FloatArray = self.row_pulls
         self.coefficients, self._sizes = np.empty((2, 0, len(rows))), np.empty((0, len(rows)))
         self.directions = Directions(shared.single, batch, rows)
-        on_blocks: FloatArray = np.zeros(1)
-        first = self.directions.blank()
-        first[:] = 0
+        on_blocks = None
         if removal is not None:
-            first[1] -= self.directions.origins
+            shifts, pulls = self.directions.blank()
+            shifts[:], pulls[:] = 0, -self.directions.origins
             on_blocks = removal.gradients[rows // batch.block_size]
         self._add(start.pulls.T, (start.logits - logits).T, on_blocks)
         self.coefficients[0] = 1
@@ -105,9 +104,8 @@ class Subspaces:
         self._sizes[-1] += self.shared.covariance.largest * np.sqrt(np.vecdot(flat, flat))
         # With several logits the adjoint pulls the row another way, which needs no pass.
         if len(row_pulls[1]) > 1 and self.n_passes == 0:
-            self.directions.blank()[:] = 0
             shift = np.einsum("pmk,kp->mp", self.batch.covariances[self.pairs.rows], row_pulls[1])
-            self._add(row_pulls[1], shift, np.zeros(1))
+            self._add(row_pulls[1], shift, None)
         self.n_passes += 1
         self._minimise(_REACH)
 
@@ -119,11 +117,15 @@ class Subspaces:
         if len(self.row_pulls) == MOST_DIRECTIONS:
             self._restart()
 
-    def _add(self, row_pulls: FloatArray, row_shifts: FloatArray, on_blocks: FloatArray) -> None:
-        """Finish the direction begun in `directions.blank()`, which may also pull on the blocks."""
+    def _add(
+        self, row_pulls: FloatArray, row_shifts: FloatArray, on_blocks: FloatArray | None
+    ) -> None:
+        """Given `on_blocks`, the direction was begun in `blank`. Others pull on the row alone."""
         rows = self.pairs.rows
-        block_pulls = self.batch.in_block(rows, row_pulls.T) + on_blocks
-        self.directions.add(block_pulls)
+        block_pulls = self.batch.in_block(rows, row_pulls.T)
+        if on_blocks is not None:
+            block_pulls += on_blocks
+        self.directions.add(block_pulls, is_begun=on_blocks is not None)
         size = self.batch.largest_responses[rows] * np.abs(block_pulls.T, order="C").max(axis=0)
         self._sizes = np.concatenate([self._sizes, size[None]])
         self.row_pulls = np.concatenate([self.row_pulls, row_pulls[None]])
@@ -141,12 +143,10 @@ class Subspaces:
         self.directions = Directions(self.shared.double, self.batch, self.pairs.rows)
         for coefficients in kept:
             self.directions.blank()[:] = [old.combined(coefficients, part) for part in range(2)]
-            self.directions.add(np.zeros((n_pairs, self.batch.responses.shape[1])))
+            self.directions.add(np.zeros((n_pairs, self.batch.responses.shape[1])), is_begun=True)
         self._sizes = (np.abs(kept) * self._sizes).sum(axis=1)
-        self.row_pulls, self.row_shifts = (
-            combine(kept, self.row_pulls),
-            combine(kept, self.row_shifts),
-        )
+        self.row_pulls = combine(kept, self.row_pulls)
+        self.row_shifts = combine(kept, self.row_shifts)
         self.coefficients = np.eye(2, 3)[:, :, None].repeat(n_pairs, axis=2)
 
     def _minimise(self, most_reach: float) -> None:

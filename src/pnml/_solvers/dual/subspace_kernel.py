@@ -24,10 +24,8 @@ def add_responses(
     n_pairs, q = block_pulls.shape
     pulls, longest_of = repeated(block_pulls), lines(longest)
     for pair in range(n_pairs):
-        shift, response = (
-            lines(shifts) + pair * length,
-            lines(responses) + blocks[pair] * q * length,
-        )
+        shift = lines(shifts) + pair * length
+        response = lines(responses) + blocks[pair] * q * length
         most = longest_of[pair]
         for i in range(length):
             total = shift[i]
@@ -54,14 +52,13 @@ def evaluate(
 
     Parameters
     ----------
-    places : (pairs, 2 + s), a pair's place in `weights`, its block, and the places of its s
-        directions in `pool`.
+    places : (pairs, 1 + s, 2). First come a pair's origin and its block, and then the places in
+        `pool` of each direction's shifts and pulls.
     coefficients : (pairs, sides, s). The sides are the point and, perhaps, the adjoint.
-    pool : (2, places, M, width), shifts and pulls. It starts with the pulls at the origin, one for
-        each entry of `weights`.
+    pool : vectors. It starts with the pulls at each origin, which also has an entry in `weights`.
     fit : (2, M, width), the logits and probabilities at the origin.
     residuals : (pairs, 2, M, width). With one side it has one entry, to work in.
-    room : five vectors.
+    room : five vectors, for each side's shifts, each side's pulls, and the probabilities.
     sums : (pairs, entries, lanes), zeros to add to. With one side it gets, for each direction, the
         Hessian's entries up to the diagonal, and the gradient's. With two it gets each side's
         longest shift, the residual times the adjoint, and the residuals times the q responses.
@@ -69,27 +66,26 @@ def evaluate(
     n_pairs, n_sides, size = coefficients.shape
     n_logits, q = fit.shape[1], responses.shape[1]
     length, factors = n_logits * n_lines, repeated(coefficients)
-    shifts, to_pulls = lines(pool), pool.shape[1] * length
-    logits, before = lines(fit), lines(fit) + length
+    vectors, logits, before = lines(pool), lines(fit), lines(fit) + length
     point, proba = lines(room), lines(room) + 4 * length
     zero = lines(sums)[0]
     for pair in range(n_pairs):
         found = lines(sums) + pair * sums.shape[1]
         residual = lines(residuals) + pair * (n_sides - 1) * 2 * length
-        weight = lines(weights) + places[pair, 0] * n_lines
+        weight = lines(weights) + places[pair, 0, 0] * n_lines
         for side in range(n_sides):
-            origin, longest = shifts + (to_pulls + places[pair, 0] * length), zero
+            origin, longest = vectors + places[pair, 0, 0] * length, zero
             for i in range(length):
                 shift, pull = zero, zero if side else origin[i]
                 for a in range(size):
                     factor = factors[(pair * n_sides + side) * size + a]
-                    at = places[pair, 2 + a] * length + i
-                    shift += factor * shifts[at]
-                    pull += factor * shifts[at + to_pulls]
+                    shift += factor * vectors[places[pair, 1 + a, 0] * length + i]
+                    pull += factor * vectors[places[pair, 1 + a, 1] * length + i]
                 point[side * length + i], point[(side + 2) * length + i] = shift, pull
                 longest = max(longest, abs(shift))
             found[side] = longest
 
+        # The residual is the pull, plus what the quadratic model leaves out of the gradient.
         for line in range(n_lines):
             peak = mean = zero
             for k in range(n_logits):
@@ -108,11 +104,14 @@ def evaluate(
                 change = (term - before[i]) - before[i] * (point[i] - mean)
                 residual[i] = point[2 * length + i] + weight[line] * change
 
+        # The Hessian times each direction, or else times the adjoint, goes after the residual.
+        # One loop serves both, since a second would add to the wait for the compiler.
         entry = 2 * n_sides - 2
         for a in range(size if n_sides == 1 else 1):
-            vector, apart = shifts + places[pair, 2 + a] * length, to_pulls
+            vector = vectors + places[pair, 1 + a, 0] * length
+            pulls = vectors + places[pair, 1 + a, 1] * length
             if n_sides == 2:
-                vector, apart = point + length, 2 * length
+                vector, pulls = point + length, point + 3 * length
             slope = zero
             for line in range(n_lines):
                 mean = mean_before = zero
@@ -123,14 +122,14 @@ def evaluate(
                 for k in range(n_logits):
                     i = k * n_lines + line
                     change = proba[i] * (vector[i] - mean) - before[i] * (vector[i] - mean_before)
-                    residual[length + i] = vector[apart + i] + weight[line] * change
+                    residual[length + i] = pulls[i] + weight[line] * change
                     slope += residual[i] * vector[i]
             found[entry] = slope
             for b in range(a + 1 if n_sides == 1 else 2 * q):
-                left, right = residual + length, shifts + places[pair, 2 + min(a, b)] * length
+                left, right = residual + length, vectors + places[pair, 1 + min(a, b), 0] * length
                 if n_sides == 2:
                     left = residual + b % 2 * length
-                    right = lines(responses) + (places[pair, 1] * q + b // 2) * length
+                    right = lines(responses) + (places[pair, 0, 1] * q + b // 2) * length
                 total = zero
                 for i in range(length):
                     total += left[i] * right[i]

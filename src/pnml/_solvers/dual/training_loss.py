@@ -16,27 +16,12 @@ class TrainingLoss:
     ) -> None:
         self.logits, self.weights = logits.astype(dtype), weights.astype(dtype)
         self.is_label = labels == np.arange(1, len(logits) + 1)[:, None]
-        self.proba = self.shifted_proba(np.zeros_like(self.logits))
+        self.proba = _probabilities(self.logits)
         # W is diag(d) - d p', and with one logit it is simply d.
         self._diagonal = self.weights * self.proba * (1 - self.proba if len(logits) == 1 else 1)
 
     def gradient(self, proba: FloatArray) -> FloatArray:
         return np.asarray(self.weights * (proba - self.is_label))
-
-    def shifted_proba(self, shifts: FloatArray) -> FloatArray:
-        limit = EXP_LIMIT[8 * self.logits.itemsize]
-        if len(self.logits) == 1:
-            odds: FloatArray = np.subtract(-self.logits, shifts)
-            np.exp(odds.clip(-limit, limit, out=odds), out=odds)
-            odds += 1
-            np.divide(1, odds, out=odds)
-            return odds
-        terms: FloatArray = self.logits + shifts
-        peak = terms.max(axis=-2, keepdims=True, initial=0)
-        terms -= peak
-        np.exp(terms.clip(-limit, 0, out=terms), out=terms)
-        terms *= 1 / (terms.sum(axis=-2, keepdims=True) + np.exp(-peak.clip(0, limit)))
-        return terms
 
     def hessian_times(self, shifts: FloatArray) -> FloatArray:
         if len(self.logits) == 1:
@@ -63,6 +48,14 @@ class TrainingLoss:
 
     def value(self, shifts: FloatArray) -> float:
         return float(self.weights @ np.logaddexp(0, self.scores(shifts)))
+
+
+def _probabilities(logits: FloatArray) -> FloatArray:
+    limit = EXP_LIMIT[8 * logits.itemsize]
+    peak = logits.max(axis=0, initial=0)
+    terms: FloatArray = np.exp((logits - peak).clip(-limit))
+    terms /= terms.sum(axis=0) + np.exp(-peak.clip(0, limit))
+    return terms
 
 
 def _centred(shifts: FloatArray, proba: FloatArray) -> FloatArray:
