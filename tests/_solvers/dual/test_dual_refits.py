@@ -287,6 +287,15 @@ def test_a_row_with_unlimited_variance_takes_any_label(n_classes, extra):
     assert (found.p_values == 1).all()
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_fit_restores_the_sum_of_its_coefficients(n_classes):
+    case = Case(8, n_classes, 300.0)
+    exact, cross = fit_dual(case.problem), case.new_rows()[0]
+    drifted = replace(exact, coefficients=exact.coefficients + 1e-5)
+    found = fit_dual(case.problem, start=drifted)
+    np.testing.assert_allclose(found.logits(cross), exact.logits(cross), atol=1e-7)
+
+
 def test_a_fit_costs_a_few_factorisations_and_a_warm_start_changes_nothing(monkeypatch):
     problem = Case(8, 4, 300.0, n_rows=200).problem
     made, make = [], curvature.Process.__init__

@@ -41,6 +41,8 @@ def fit_dual(problem: DualProblem, *, start: DualFit | None = None, tol: float =
         if step is None:
             curvature, factored_at = DualCurvature(problem, logits), logits
             step = system.solve(curvature)
+        if problem.fit_intercept:  # the steps assume a sum of 0, and would never mend its rounding
+            step -= (fit.coefficients + step).mean(axis=1, keepdims=True)
         intercept_step, shifts = system.complete(step)
         length = _step_length(loss, fit.coefficients, step, shifts)
         fit = DualFit(
