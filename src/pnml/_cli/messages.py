@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.text import Text
@@ -61,7 +61,7 @@ def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], N
         if total
         else [bars.TimeElapsedColumn(), bars.TextColumn("{task.fields[done]}")]
     )
-    with bars.Progress(
+    bar = bars.Progress(
         bars.SpinnerColumn(),
         bars.TextColumn("{task.description}", markup=False),
         *counts,
@@ -69,8 +69,8 @@ def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], N
         transient=True,
         redirect_stdout=False,  # it may be carrying results
         redirect_stderr=False,
-        disable=not _console.is_terminal,
-    ) as bar:
+    )
+    with bar if _console.is_terminal else nullcontext():
         task = bar.add_task(doing, total=total, done="")
 
         def advance(steps: int) -> None:
