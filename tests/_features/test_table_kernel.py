@@ -64,17 +64,33 @@ def test_the_likelihood_is_gaussian_and_its_gradient_is_right():
     np.testing.assert_allclose(hyperparameters.gradient(at, loss(at)[1]), numeric, atol=2e-4)
 
 
-@pytest.mark.parametrize("may_compile", [False, True])
-def test_the_kernel_is_a_product_plus_a_matern(may_compile):
-    X, y = table(2500)
+def test_the_kernel_is_a_product_plus_a_matern():
+    X, y = table(1500)
     cells = read(X)
     kernel = learn_kernel(cells.take(slice(60)), y[:60])
     points, others = kernel.prepare(cells), kernel.prepare(cells.take(slice(60)))
     expected = points.additive @ others.additive.T
     expected += kernel.joint_variance * Matern(nu=1.5)(points.joint, others.joint)
-    values, diagonal = kernel.against(cells, others, may_compile=may_compile)
+    values, diagonal = kernel.against(cells, others)
     np.testing.assert_allclose(values, expected, atol=1e-10)
     np.testing.assert_allclose(diagonal[:60], expected.diagonal())
+
+
+@pytest.mark.parametrize("columns", [["dose"], ["site"], ["dose", "site", "note"]])
+def test_the_compiled_kernel_is_the_plain_one(monkeypatch, columns):
+    X, y = table(2500)
+    X["note"] = [f"came in with pain {i % 7} and a rash of size {i}" for i in range(len(X))]
+    layout = Layout.of(
+        X[columns], [{"dose": "number", "site": "category"}.get(c, "text") for c in columns]
+    )
+    cells = layout.read(X[columns])
+    kernel = learn_kernel(cells.take(slice(60)), y[:60])
+    others = kernel.prepare(cells.take(slice(60)))
+    expected = kernel.between(kernel.prepare(cells), others)
+    monkeypatch.delattr(TableKernel, "between")
+    np.testing.assert_allclose(
+        kernel.against(cells, others, may_compile=True)[0], expected, atol=1e-10
+    )
 
 
 def test_taming_is_yeo_johnson_at_the_likeliest_power():

@@ -9,7 +9,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from pnml._core.arrays import FloatArray, IntArray
 from pnml._features.kernel.columns import ColumnFeatures
-from pnml._features.kernel.compiled_matern import add_matern
+from pnml._features.kernel.compiled import CompiledKernel
 from pnml._features.layout import Cells
 from pnml._features.text.features import TextFeatures
 
@@ -93,12 +93,10 @@ class TableKernel:
         places, widths = [t.place for t in self.texts], [sum(t.widths) for t in self.texts]
         return np.repeat(places, widths)
 
-    def between(self, points: Points, others: Points, *, compiled: bool = False) -> FloatArray:
+    def between(self, points: Points, others: Points) -> FloatArray:
         """The kernel of rows that are of different groups, of shape (points, others)."""
         values: FloatArray = points.additive @ others.additive.T
-        if self.joint_variance and compiled:
-            add_matern(values, points.joint, others.joint, float(self.joint_variance))
-        elif self.joint_variance:
+        if self.joint_variance:
             distance, decay = matern_terms(points.joint, others.joint)
             distance += 1
             decay *= self.joint_variance
@@ -127,13 +125,27 @@ class TableKernel:
         values, diagonal = np.empty((n_rows, n_others)), np.empty(n_rows)
         step = max(_FEWEST_ROWS, _SLICE // max(n_others, len(self.weights), 1))
         step = max(step, _FEWEST_TEXTS) if self.texts else step
-        compiled = may_compile and values.size >= _LEAST_COMPILED
+        compiled = (
+            self._compiled(others) if may_compile and values.size >= _LEAST_COMPILED else None
+        )
         for start in range(0, n_rows, step):
             rows = slice(start, start + step)
             points = self.prepare(cells.take(rows))
-            values[rows] = self.between(points, others, compiled=compiled)
             diagonal[rows] = points.diagonal
+            if compiled is None:
+                values[rows] = self.between(points, others)
+                continue
+            compiled.fill(values[rows], points.additive, points.joint)
+            if points.text is not None and others.text is not None:
+                values[rows] += products(points.text, others.text)
         return values, diagonal
+
+    def _compiled(self, others: Points) -> CompiledKernel | None:
+        weights = self.weights[len(self.weights) - len(self.joint_weights) :]
+        if not (self.joint_variance and len(weights) and weights.all()):
+            return None
+        ratios = self.joint_weights / weights
+        return CompiledKernel(others.additive, others.joint, ratios, float(self.joint_variance))
 
     def state(self) -> dict[str, Any]:
         """Nested dicts of arrays and numbers, which hold every constant that the kernel uses."""
