@@ -110,8 +110,7 @@ def evaluate(
         totals = table and np.bincount(table.training.targets, table.training.counts)
         positive = positive_class(classes, decision, totals, pos_label)
 
-    if confidence_level is None:
-        confidence_level = getattr(model.final, "confidence_level", 0.9)
+    confidence_level = model.confidence_level(confidence_level)
     diagnostics.checked_significance(confidence_level)
     rows = _as_fitted(estimator, X, [by, group])
     assessment, regions = _assessed(model, rows, confidence_level)

@@ -57,6 +57,10 @@ class Unwrapped:
             assessment = TransformedAssessment.of(assessment, units)
         return assessment
 
+    def confidence_level(self, given: float | None) -> float:
+        """The level that was given, or else the estimator's own, or else 0.9."""
+        return getattr(self.final, "confidence_level", 0.9) if given is None else given
+
     def predict_interval(self, X: Rows, *, confidence_level: float) -> FloatArray:
         """Conformal intervals, which a monotone transform of the target keeps valid."""
         rows = self.rows(X)

@@ -101,9 +101,7 @@ class EffectDisplay:
             Passed to `from_predictions`.
         """
         model = unwrap(estimator)
-        level = confidence_level
-        if level is None:
-            level = getattr(model.final, "confidence_level", 0.9)
+        level = model.confidence_level(confidence_level)
         swept = sweep_values(X, feature, row, grid_resolution)
         found = model.assess(swept.rows)
         options: dict[str, Any] = {

@@ -92,8 +92,7 @@ class RegressionBandDisplay:
         final = unwrapped.final
         if not hasattr(final, "predict_interval"):
             raise TypeError(f"A band needs a regressor, and {type(final).__name__} is not one.")
-        if confidence_level is None:
-            confidence_level = getattr(final, "confidence_level", 0.9)
+        confidence_level = unwrapped.confidence_level(confidence_level)
         swept = sweep(X, feature, most=1, resolution=grid_resolution, margin=margin)
         assessment = unwrapped.assess(swept.rows)
         if interval == "conformal":
