@@ -19,6 +19,8 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
 
 def tidy(text: str) -> str:
     """The text as it looks on a screen: no stray spaces, and one form for each accent."""
+    if text.isascii() and text.isprintable() and "  " not in text:  # the same, several times faster
+        return text.strip()
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 

@@ -60,6 +60,8 @@ _LONGEST_DATE = 80
 
 def read_number(text: str) -> Pair:
     """The value with a decimal point, and with a decimal comma. 12% is 0.12."""
+    if text[:1].isalpha():  # spares the search of a long text
+        return NEITHER
     digits = _SYMBOL.sub("", text, count=1).translate(_PLAIN_SIGNS)
     point = float(digits.translate(_WITHOUT_COMMAS)) if _POINT.fullmatch(digits) else nan
     comma = float(digits.translate(_WITHOUT_POINTS)) if _COMMA.fullmatch(digits) else nan
