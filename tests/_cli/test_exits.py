@@ -79,6 +79,13 @@ def test_too_many_labels_or_categories_are_refused(pnml, train, monkeypatch, lim
     assert f"column '{column}': it has 2" in message
 
 
+def test_a_given_penalty_lets_more_classes_through(pnml, train, monkeypatch):
+    monkeypatch.setattr(limits, "CLASSES", 1)
+    assert "may take hours" in pnml("fit train.csv --target outcome --C 1 -o m.pnml").err
+    monkeypatch.setattr(limits, "CLASSES_GIVEN_C", 1)
+    assert "the limit is 1" in pnml("fit train.csv --target outcome --C 1 -o m.pnml", exits=2).err
+
+
 def test_a_late_fault_leaves_the_earlier_output(pnml, model, new, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 4)
     Path("new.csv").write_bytes(Path("new.csv").read_bytes() + b"070,#REF!,3,Leeds\n")

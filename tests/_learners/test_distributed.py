@@ -132,7 +132,7 @@ def test_a_frame_gives_the_local_answers(client, estimator):
 
 def test_a_pipeline_on_parquet_with_text_and_gaps(client, tmp_path):
     def raw(frame):
-        site = np.resize(np.array(["a", "b", None]), len(frame))
+        site = np.resize(np.array(["a", "b", np.nan], dtype=object), len(frame))
         return frame.assign(site=site, age=frame["age"].where(frame["age"] < 1))
 
     encoder = make_column_transformer(

@@ -70,7 +70,7 @@ def prepare(
     if task == "classification":
         if learning.bounds is not None:
             raise ValueError("--bounds is for regression; this is classification.")
-        training = replace(training, target=_labels(source, training.target))
+        training = replace(training, target=_labels(source, training.target, learning.C))
         estimator, other = TableClassifier(C=learning.C), learning.alpha
     else:
         estimator, other = TableRegressor(alpha=learning.alpha, bounds=learning.bounds), learning.C
@@ -179,15 +179,17 @@ def _is_id(values: pd.Series) -> bool:
     return Layout.of(values.to_frame(), reads_text=False).columns[0].kind == "id"
 
 
-def _labels(source: Source, target: pd.Series) -> pd.Series:
+def _labels(source: Source, target: pd.Series, C: float | None) -> pd.Series:
     """Numbers as labels: 1 and not 1.0, so that its probability is called p_1."""
-    classes = target.nunique()
-    if classes > limits.CLASSES:
+    classes, limit = target.nunique(), limits.CLASSES if C is None else limits.CLASSES_GIVEN_C
+    if classes > limit:
         raise source.fault(
-            f"it has {classes:,} different labels, and the limit is {limits.CLASSES:,} classes. "
+            f"it has {classes:,} different labels, and the limit is {limit:,} classes. "
             "If this is the column to predict, merge the rare ones.",
             column=str(target.name),
         )
+    if classes > limits.CLASSES:
+        source.note(f"with {classes:,} classes, the fit may take hours. Merge the rare ones.")
     if target.dtype.kind != "f":
         return target
     if (target % 1 == 0).all() and target.abs().max() <= 2**53:
