@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import linalg
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from benchmarks.markdown import print_table
 from benchmarks.refit_loop import fastest_refit
@@ -108,5 +109,6 @@ def whole_table():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parts = {"loop": loop, "classes": classes, "table": whole_table}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or parts:
+            parts[name]()
