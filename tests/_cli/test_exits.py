@@ -86,6 +86,13 @@ def test_a_given_penalty_lets_more_classes_through(pnml, train, monkeypatch):
     assert "the limit is 1" in pnml("fit train.csv --target outcome --C 1 -o m.pnml", exits=2).err
 
 
+def test_a_target_of_ids_is_refused_with_a_given_penalty_too(pnml, monkeypatch):
+    monkeypatch.setattr(TableClassifier, "fit", lambda *_: pytest.fail("It began to fit."))
+    Path("ids.csv").write_text("x,y\n" + "".join(f"{row % 17},p{row}\n" for row in range(300)))
+    message = pnml("fit ids.csv --target y --C 1 -o m.pnml", exits=2).err
+    assert "nearly every row has its own label" in message
+
+
 def test_a_late_fault_leaves_the_earlier_output(pnml, model, new, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ROWS", 4)
     Path("new.csv").write_bytes(Path("new.csv").read_bytes() + b"070,#REF!,3,Leeds\n")

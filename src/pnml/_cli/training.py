@@ -65,12 +65,13 @@ def prepare(
     if training.target.nunique() == 1:
         problem = "every row has the same value, so there is nothing to predict."
         raise source.fault(problem, column=training.schema.target)
-    task = learning.task or _infer_task(source, training.target)
+    most_classes = limits.CLASSES if learning.C is None else limits.CLASSES_GIVEN_C
+    task = learning.task or _infer_task(source, training.target, most_classes)
     estimator: Any
     if task == "classification":
         if learning.bounds is not None:
             raise ValueError("--bounds is for regression; this is classification.")
-        training = replace(training, target=_labels(source, training.target, learning.C))
+        training = replace(training, target=_labels(source, training.target, most_classes))
         estimator, other = TableClassifier(C=learning.C), learning.alpha
     else:
         estimator, other = TableRegressor(alpha=learning.alpha, bounds=learning.bounds), learning.C
@@ -160,9 +161,9 @@ def _summary(source: Source, training: TrainingTable) -> str:
     return f"{source.name}: {counted(len(training.target), 'row')}, {gaps}; {'; '.join(parts)}."
 
 
-def _infer_task(source: Source, target: pd.Series) -> str:
+def _infer_task(source: Source, target: pd.Series, most_classes: int) -> str:
     task, reason = infer_task(target)
-    is_countable = target.nunique() <= limits.CLASSES  # or else --task would not help
+    is_countable = target.nunique() <= most_classes  # or else --task would not help
     if task == "classification" and is_countable and _is_id(target):
         raise source.fault(
             f"nearly every row has its own label ({target.nunique():,} classes). If this is the "
@@ -179,12 +180,12 @@ def _is_id(values: pd.Series) -> bool:
     return Layout.of(values.to_frame(), reads_text=False).columns[0].kind == "id"
 
 
-def _labels(source: Source, target: pd.Series, C: float | None) -> pd.Series:
+def _labels(source: Source, target: pd.Series, most_classes: int) -> pd.Series:
     """Numbers as labels: 1 and not 1.0, so that its probability is called p_1."""
-    classes, limit = target.nunique(), limits.CLASSES if C is None else limits.CLASSES_GIVEN_C
-    if classes > limit:
+    classes = target.nunique()
+    if classes > most_classes:
         raise source.fault(
-            f"it has {classes:,} different labels, and the limit is {limit:,} classes. "
+            f"it has {classes:,} different labels, and the limit is {most_classes:,} classes. "
             "If this is the column to predict, merge the rare ones.",
             column=str(target.name),
         )
