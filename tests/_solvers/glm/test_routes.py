@@ -36,6 +36,7 @@ def blobs(n_rows, width, n_classes):
 
 @pytest.mark.parametrize("seed", range(60, 90))
 def test_awkward_problems_by_the_routes_of_a_large_table(seed, monkeypatch):
+    monkeypatch.setattr(cpu, "_SINGLE_PRECISION_WORK", 0)
     monkeypatch.setattr(cpu, "_LOCKSTEP_WORK", 0)
     X, y, new, options = oracle.awkward_problem(seed)
     with np.errstate(all="ignore"):
