@@ -19,20 +19,14 @@ Axis = Sized
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _REORDER = {"contract", "reassoc", "nsz"}
+# Nothing needs the wrapper for C or the rewriting of array expressions, and both slow the compiler.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
 def kernel(function: Function, fastmath: Any = False) -> Function:
     """A compiled function that runs without the GIL. It must raise no exception of its own."""
     function.__qualname__ = f"{function.__name__}_{_checksum(Path(__file__).parent):08x}"
-    jit = partial(
-        numba.njit,
-        function,
-        nogil=True,
-        error_model="numpy",
-        fastmath=fastmath,
-        no_cfunc_wrapper=True,
-        no_rewrites=True,
-    )
+    jit = partial(numba.njit, function, nogil=True, fastmath=fastmath, **_OPTIONS)
     try:
         compiled = jit(cache=True)
     except RuntimeError:  # Numba found no folder that it may write to
@@ -73,13 +67,7 @@ def finite_kernel(function: Function) -> Function:
 
 def kernel_part(function: Function) -> Function:
     """A function for kernels to call. Its sums may be reordered."""
-    register = numba.extending.register_jitable(
-        error_model="numpy",
-        fastmath=_REORDER,
-        forceinline=True,
-        no_cfunc_wrapper=True,
-        no_rewrites=True,
-    )
+    register = numba.extending.register_jitable(fastmath=_REORDER, forceinline=True, **_OPTIONS)
     return cast(Function, register(function))
 
 

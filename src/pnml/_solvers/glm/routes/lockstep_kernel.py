@@ -10,13 +10,7 @@ from pnml._core.arrays import FloatArray
 from pnml._solvers.compiling import kernel, kernel_part
 from pnml._solvers.exponential import exp
 from pnml._solvers.glm.accuracy import OWN_GAIN_SHARE
-from pnml._solvers.glm.routes.stopping import (
-    FIRST_STRETCH,
-    LEAST_SHRINKAGE,
-    LONGEST_SHIFT,
-    MOST_SAFETY,
-    OVERSHOOT,
-)
+from pnml._solvers.glm.routes.stopping import FIRST_STRETCH, LEAST_SHRINKAGE, MOST_SAFETY, OVERSHOOT
 from pnml._solvers.lane_algebra import PANEL, combine, dot, multiply
 from pnml._solvers.lanes import Lanes, Lines, any_lane, lines, repeated, sqrt, where
 
@@ -25,6 +19,8 @@ MOST_PASSES = 64
 _WIDEST_TOTAL = 1e13
 # Along a step, curvature this far below the model's is lost in rounding.
 _LEAST_CURVATURE = 1e-4
+# Beyond this shift of the log-odds, the slope of the genie says little about its error.
+_LONGEST_SHIFT = 0.1
 
 
 def lines_of_room(n_rows: int, n_logits: int, size: int) -> int:
@@ -206,5 +202,6 @@ def _is_near(
         shift = scale * norm * max(where(has_shrunk, sqrt(safety), safety), softer)
         rise = reach * rest * rest
         allowed = min(floor + OWN_GAIN_SHARE * genie * rise / (1 + rise), tol)
-        is_near = is_near & (shift <= LONGEST_SHIFT) & (shrinkage * genie * rest * shift <= allowed)
+        is_near = is_near & (shift <= _LONGEST_SHIFT)
+        is_near = is_near & (shrinkage * genie * rest * shift <= allowed)
     return is_near

@@ -27,8 +27,6 @@ _MOST_SOFTENING = 1e10
 _RATE_MARGIN = 0.5
 # However much the residual shrank, the next step is credited with no smaller factor than this.
 LEAST_SHRINKAGE = 0.03
-# Beyond this shift of the log-odds, the slope of the genie says little about its error.
-LONGEST_SHIFT = 0.1
 # A step is cut back when G turns out this many times stiffer along it than the model said.
 OVERSHOOT = 3.0
 # A secant gives the curvature half way along its step. Over the first step, which is the long
